@@ -1,0 +1,1 @@
+"""What `zoo` and `problems` both need, since neither may import the other."""

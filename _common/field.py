@@ -1,0 +1,80 @@
+"""What a problem asks of a model: jets at a batch of points."""
+
+import abc
+import math
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PyTree
+
+from .activations import continuity_of, name_of
+from .jets import Jet, Partial, Partials
+
+
+class Plan(eqx.Module):
+    """The part of an evaluation that no trainable parameter affects, so that fixed points do it once."""
+
+    partials: Partials = eqx.field(static=True)
+    data: PyTree
+
+
+class AbstractField(eqx.Module):
+    """A function that supplies its own derivatives.
+
+    Points are measured from `x0` and values from `u0`, which lets a large offset survive float32.
+    """
+
+    in_size: eqx.AbstractVar[int]
+    out_size: eqx.AbstractVar[int]
+    continuity: eqx.AbstractVar[float]
+    """How many of its derivatives are continuous."""
+
+    @abc.abstractmethod
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: ArrayLike = 0.0) -> Plan:
+        """Prepare to evaluate `partials` at `x0 + x`."""
+
+    @abc.abstractmethod
+    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+        """Return each planned partial of the function less `u0`, with shape (outputs, points)."""
+
+
+class Autodiff(AbstractField):
+    """Any function of one point, differentiated by nested forward mode."""
+
+    function: Callable[[Array], Array]
+    in_size: int = eqx.field(static=True)
+
+    @property
+    def out_size(self) -> int:
+        return eqx.filter_eval_shape(self.function, jnp.zeros(self.in_size)).size
+
+    @property
+    def continuity(self) -> float:
+        """What the function declares, or else the least of the models and known activations inside it."""
+        parts = jax.tree.leaves(self.function, is_leaf=lambda part: hasattr(part, "continuity"))
+        declared = [part.continuity for part in parts if hasattr(part, "continuity")]
+        return min([math.inf, *declared, *(continuity_of(part) for part in parts if name_of(part))])
+
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: ArrayLike = 0.0) -> Plan:
+        return Plan(partials, x + jnp.atleast_2d(x0))
+
+    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+        def differentiate(name: Partial, x: Array) -> Array:
+            if not name:
+                return jnp.ravel(self.function(x)) - u0
+            direction = jnp.zeros_like(x).at[name[0]].set(1)
+            return jax.jvp(lambda x: differentiate(name[1:], x), (x,), (direction,))[1]
+
+        with jax.default_matmul_precision("highest"):
+            return jax.vmap(lambda x: {n: differentiate(n, x) for n in plan.partials}, out_axes=1)(plan.data)
+
+
+def as_field(model: Any, in_size: int) -> AbstractField:
+    if not isinstance(model, AbstractField):
+        return Autodiff(model, in_size)
+    if model.in_size != in_size:
+        raise ValueError(f"The model takes {model.in_size} inputs, but the points have {in_size}.")
+    return model

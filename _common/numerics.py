@@ -1,0 +1,47 @@
+"""Small numerical tools that keep precision."""
+
+from functools import cache, partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+Bounds = tuple[tuple[float, float], ...]
+
+einsum = partial(jnp.einsum, precision="highest")
+"""Every product goes through this, since a GPU would otherwise round float32 factors to TF32."""
+
+
+def split_origin(rows: Float[np.ndarray, "rows axes"]) -> tuple[np.ndarray, np.ndarray]:
+    """An origin, and the rows measured from it, in float64. Both can be cast to float32 without harm.
+
+    The origin is exact in float32, and is zero on every axis where the values are not far from zero.
+    """
+    low, high = rows.min(0).astype(float), rows.max(0).astype(float)
+    centre = (low + high) / 2
+    origin = np.where(np.abs(centre) > 8 * (high - low), centre, 0).astype(np.float32).astype(float)
+    return origin, rows - origin
+
+
+def absolute_bounds(origin: np.ndarray, limits: np.ndarray) -> Bounds:
+    """Bounds in the user's units, from limits that are measured from an origin."""
+    return tuple((float(low), float(high)) for low, high in origin[:, None] + limits)
+
+
+@cache
+def sobol(count: int, axes: int) -> Float[np.ndarray, "count axes"]:
+    """The start of one scrambled Sobol sequence in the unit cube."""
+    from scipy.stats import qmc  # slow to import
+
+    return qmc.Sobol(axes, rng=0).random_base2((count - 1).bit_length())[:count]
+
+
+def take(table: Array, index: Array) -> Array:
+    """`table[index]` for indices known to be in range, without the code that would guard them."""
+    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def generator(key: Array, *streams: int) -> np.random.Generator:
+    """A NumPy generator that a JAX key determines, for draws on the host."""
+    return np.random.default_rng([*np.asarray(jax.random.key_data(key)).tolist(), *streams])

@@ -1,0 +1,27 @@
+"""Pure definitions of problems: domains, loss terms and reference solutions."""
+
+from . import catalogue
+from ._data import Data
+from ._equations import Dirichlet, Initial, InitialRate, Residual
+from ._problem import Problem, regression
+from ._regions import Box
+from ._samplers import AbstractSampler, Fixed, Sobol, Uniform
+from ._views import Point, Solution
+
+__all__ = [
+    "AbstractSampler",
+    "Box",
+    "Data",
+    "Dirichlet",
+    "Fixed",
+    "Initial",
+    "InitialRate",
+    "Point",
+    "Problem",
+    "Residual",
+    "Sobol",
+    "Solution",
+    "Uniform",
+    "catalogue",
+    "regression",
+]

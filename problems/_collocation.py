@@ -1,0 +1,57 @@
+"""The points at which an equation is imposed."""
+
+import equinox as eqx
+import numpy as np
+
+from .._common.checks import Integer, Key, Table, as_table, at_least
+from .._common.numerics import split_origin
+from ._regions import AbstractRegion, Box
+from ._samplers import AbstractSampler, Uniform
+from ._term import Sample
+
+
+class Collocation(eqx.Module):
+    """Either `count` points that `sampler` draws in `region`, or the points `given`."""
+
+    region: AbstractRegion | None
+    sampler: AbstractSampler
+    given: Sample | None
+    count: int | None = eqx.field(static=True)
+
+    @property
+    def box(self) -> Box:
+        assert self.region is not None, "the term is not yet part of a problem"
+        return self.region.box
+
+    @property
+    def redraws(self) -> bool:
+        return self.given is None and self.sampler.redraws
+
+    @property
+    def extent(self) -> np.ndarray:
+        return np.array(self.box.bounds).T if self.given is None else np.asarray(self.given.points)
+
+    def bind(self, domain: Box, name: str) -> "Collocation":
+        region = domain if self.region is None else self.region
+        if region.box.names != domain.names:
+            raise ValueError(f"The term {name!r} is on coordinates {region.box.names}, not {domain.names}.")
+        if self.given is not None:
+            self.given.require_axes(domain, name)
+        return Collocation(region, self.sampler, self.given, region.count(self.count, name))
+
+    def sample(self, key: Key) -> Sample:
+        if self.given is not None:
+            return self.given
+        assert self.region is not None and self.count is not None
+        return Sample(self.box.origin, *self.region.place(self.sampler(self.count, len(self.box.names), key)))
+
+
+def collocate(on: AbstractRegion | None, points: Table, sampler: AbstractSampler | None) -> Collocation:
+    """Read the `on`, `points` and `sampler` that a term was given."""
+    if points is None or isinstance(points, Integer):
+        count = None if points is None else at_least(1, points, "A term's `points`")
+        return Collocation(on, Uniform() if sampler is None else sampler, None, count)
+    if sampler is not None:
+        raise ValueError("A term with given points takes no sampler.")
+    table = as_table(points, "`points`, unless it is an integer,")
+    return Collocation(on, Uniform(), Sample(*split_origin(table)), None)

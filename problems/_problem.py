@@ -1,0 +1,162 @@
+"""A problem: a domain, named loss terms, and perhaps a reference solution."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from .._common.checks import Integer, Key, Table, as_table, checked
+from .._common.field import AbstractField, Plan, as_field
+from .._common.jets import order_of
+from .._common.numerics import Bounds, sobol
+from ._data import Data
+from ._regions import Box
+from ._term import AbstractTerm, Sample
+from ._views import Point, as_vector
+
+Batch = dict[str, Sample]
+Reference = Callable[[Point], Any] | Data | None
+
+_TEST_POINTS = 8192
+
+
+class Problem(eqx.Module):
+    """What a model is trained to satisfy. It knows nothing of models, subdomains or optimisers.
+
+    Args:
+        domain: The box on which the solution is sought.
+        terms: The parts of the loss, by name.
+        reference: The exact solution as a function of `p`, or held-out `Data`. It serves only to measure errors.
+    """
+
+    domain: Box
+    parts: tuple[AbstractTerm, ...]
+    reference: Reference
+    names: tuple[str, ...] = eqx.field(static=True)
+
+    @checked
+    def __init__(self, domain: Box, terms: Mapping[str, Any], *, reference: Reference = None) -> None:
+        if not terms:
+            raise ValueError("A problem needs at least one term.")
+        for name, term in terms.items():
+            if not isinstance(term, AbstractTerm):
+                raise TypeError(f"{name!r} is a {type(term).__name__}, not a term: wrap an equation in `Residual`.")
+        if isinstance(reference, Data):
+            reference.bind(domain, "reference")
+        self.domain, self.reference, self.names = domain, reference, tuple(terms)
+        self.parts = tuple(term.bind(domain, name) for name, term in terms.items())
+
+    @property
+    def terms(self) -> dict[str, AbstractTerm]:
+        return dict(zip(self.names, self.parts, strict=True))
+
+    @property
+    def bounds(self) -> Bounds:
+        """The domain's bounds, as a model's constructor takes them."""
+        return self.domain.bounds
+
+    def sample(self, key: Key) -> Batch:
+        """Draw each term's points."""
+        keys = jax.random.split(key, len(self.parts))
+        return {name: term.sample(keys[index]) for index, (name, term) in enumerate(self.terms.items())}
+
+    def losses(self, model: Any, batch: Batch) -> dict[str, Float[Array, ""]]:
+        """Each term's weighted loss. The model is any function from one point to one vector."""
+        return {name: self.terms[name].loss(r) for name, r in self.residuals(model, batch).items()}
+
+    def residuals(self, model: Any, batch: Batch) -> dict[str, Float[Array, "_ _"]]:
+        """Each term's unweighted residuals, of shape (components, points)."""
+        field, batch = as_field(model, len(self.domain.names)), self.prepare(model, batch)
+        return {n: self.terms[n].residual(field, s, s.plan) for n, s in batch.items() if s.plan is not None}
+
+    def prepare(self, model: Any, batch: Batch) -> Batch:
+        """Attach the work that no parameter affects to a batch that will be used many times.
+
+        The result holds for as long as the model's grids and bounds stay the same.
+        """
+        field = as_field(model, len(self.domain.names))
+        return {
+            name: sample if sample.plan else dataclasses.replace(sample, plan=self._plan(name, field, sample))
+            for name, sample in batch.items()
+        }
+
+    def test_data(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points and true values, in float64, against which errors are measured."""
+        if isinstance(self.reference, Data):
+            return self.reference.xs, self.reference.ys
+        low, high = np.array(self.bounds).T
+        xs = low + (high - low) * sobol(_TEST_POINTS, len(low))
+        return xs, self.exact(xs)
+
+    def exact(self, xs: Table) -> Float[np.ndarray, "points outputs"]:
+        """The reference solution at each row of `xs`, in float64."""
+        if not callable(self.reference):
+            raise ValueError("This problem has no exact solution: give it a function as `reference`.")
+        return evaluate(self.reference, self.domain, as_table(xs, "xs", len(self.domain.names)))
+
+    def _plan(self, name: str, field: AbstractField, sample: Sample) -> Plan:
+        with _blaming(name):
+            partials = self.terms[name].partials(field, sample)
+        if (order := order_of(partials)) > field.continuity + 1:
+            raise ValueError(
+                f"The term {name!r} has order {order} and needs a C{order - 1} model, but this one is only "
+                f"C{field.continuity}: use splines of degree {order} or more, or a smooth activation. "
+                "An FBKAN's windows allow order 4 at most."
+            )
+        return field.plan(jnp.asarray(sample.offsets), partials, sample.origin)
+
+
+@checked
+def regression(
+    xs: Table,
+    ys: Table,
+    *,
+    points: Integer | None = None,
+    weight: ArrayLike | None = None,
+    reference: Reference = None,
+) -> Problem:
+    """The problem of fitting data, with one `Data` term named "data" on the box around `xs`.
+
+    Its coordinates are named x0, x1 and so on.
+    """
+    data = Data(xs, ys, points=points, weight=weight)
+    return Problem(box_around(data.xs), {"data": data}, reference=reference)
+
+
+def box_around(xs: np.ndarray) -> Box:
+    """The smallest box that holds the points, widened on axes where they do not vary beyond round-off."""
+    low, high = xs.min(0), xs.max(0)
+    constant = high - low <= 4 * np.spacing(np.abs(high))
+    margin = np.where(constant, np.maximum(np.abs(high), 1), 0)
+    intervals: dict[str, Any] = {f"x{i}": ends for i, ends in enumerate(zip(low - margin, high + margin, strict=True))}
+    return Box(**intervals)
+
+
+def evaluate(function: Callable[[Point], Any], box: Box, xs: np.ndarray) -> Float[np.ndarray, "points outputs"]:
+    """A function of `p` at each row of `xs`, in float64 whatever JAX's default is."""
+    with jax.enable_x64():
+        values = _evaluate(function, box.names, xs.astype(float))
+        return as_table(np.asarray(values, float), "The reference solution")
+
+
+@eqx.filter_jit
+def _evaluate(function: Callable[[Point], Any], names: tuple[str, ...], xs: Array) -> Array:
+    return jax.vmap(lambda x: as_vector(function(Point(names, x, None)), "The reference solution"))(xs)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Name the term in any error that its functions raise."""
+    try:
+        yield
+    except Exception as error:
+        if type(error) in (ValueError, TypeError, IndexError):
+            raise type(error)(f"In the term {name!r}: {error}") from error
+        error.add_note(f"In the term {name!r}.")
+        raise

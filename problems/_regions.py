@@ -1,0 +1,129 @@
+"""Where terms apply: boxes and their faces."""
+
+import abc
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from .._common.checks import Number, Table, as_bounds, checked
+from .._common.numerics import Bounds, absolute_bounds, split_origin
+
+_RESERVED = ("coordinates", "normal", "unknowns")
+
+
+class AbstractRegion(eqx.Module):
+    """A set of points within a box."""
+
+    box: eqx.AbstractVar["Box"]
+
+    @abc.abstractmethod
+    def place(self, unit: Float[Array, "points axes"]) -> tuple[Array, Array | None]:
+        """Map points of the unit cube into the region, measured from the box's origin, with any normals."""
+
+    @abc.abstractmethod
+    def count(self, asked: int | None, name: str) -> int:
+        """How many points the term `name` gets here, or an error if that cannot be done."""
+
+
+class Box(AbstractRegion):
+    """A product of named intervals, as in `Box(x=(-1, 1), t=(0, 2), time="t")`.
+
+    Args:
+        time: The coordinate that is time, if any. `boundary` is then spatial only, and `initial` is the start.
+        **bounds: A (low, high) for each coordinate, in the order of the model's inputs.
+    """
+
+    origin: Float[np.ndarray | Array, " axes"]
+    limits: Float[np.ndarray | Array, "axes 2"]
+    """The bounds, measured from the origin."""
+    names: tuple[str, ...] = eqx.field(static=True)
+    time: str | None = eqx.field(static=True)
+
+    @checked
+    def __init__(self, *, time: str | None = None, **bounds: Table) -> None:
+        if not bounds or set(bounds) & set(_RESERVED):
+            raise ValueError(f"A box needs coordinates, as in `Box(x=(0, 1))`, none of them among {_RESERVED}.")
+        table = np.concatenate([as_bounds(interval, [name]) for name, interval in bounds.items()])
+        self.names, self.time = tuple(bounds), time
+        self.origin, corners = split_origin(table.T)
+        self.limits = corners.T
+        if time is not None:
+            axis_of(self.names, time)
+
+    @property
+    def box(self) -> "Box":
+        return self
+
+    @property
+    def bounds(self) -> Bounds:
+        """One (low, high) for each coordinate, as a model's constructor takes them."""
+        return absolute_bounds(np.asarray(self.origin, float), np.asarray(self.limits, float))
+
+    @property
+    def boundary(self) -> "Faces":
+        """Every face, except the start and the end of time."""
+        axes = [axis for axis, name in enumerate(self.names) if name != self.time]
+        return Faces(self, tuple((axis, side) for axis in axes for side in (0, 1)))
+
+    @property
+    def initial(self) -> "Faces":
+        """The face at the start of time."""
+        if self.time is None:
+            raise ValueError('This box has no time: mark it, as in `Box(x=..., t=..., time="t")`.')
+        return Faces(self, ((axis_of(self.names, self.time), 0),))
+
+    @checked
+    def face(self, **at: Number) -> "Faces":
+        """One face, as in `box.face(x=-1)`. Join faces with `|`."""
+        if len(at) != 1:
+            raise ValueError(f"A face fixes one coordinate, as in `face(x=0)`, but got {at}. Join faces with `|`.")
+        ((name, value),) = at.items()
+        axis = axis_of(self.names, name)
+        low, high = self.bounds[axis]
+        side = int(value > (low + high) / 2)
+        if not abs(value - (low, high)[side]) <= 1e-6 * (high - low):
+            raise ValueError(f"The face {name}={value} selects no points: {name} runs from {low} to {high}.")
+        return Faces(self, ((axis, side),))
+
+    def place(self, unit: Float[Array, "points axes"]) -> tuple[Array, Array | None]:
+        return (1 - unit) * self.limits[None, :, 0] + unit * self.limits[None, :, 1], None
+
+    def count(self, asked: int | None, name: str) -> int:
+        return asked or 1024
+
+
+class Faces(AbstractRegion):
+    """Some faces of a box. Each gets an equal share of the points, since axes may differ in their units."""
+
+    box: Box
+    faces: tuple[tuple[int, int], ...] = eqx.field(static=True)
+    """The axis of each, and its side: 0 for low and 1 for high."""
+
+    def __or__(self, other: Any) -> "Faces":
+        if not isinstance(other, Faces) or not eqx.tree_equal(self.box, other.box):
+            raise ValueError("Only faces of the same box can be joined.")
+        return Faces(self.box, tuple(sorted({*self.faces, *other.faces})))
+
+    def place(self, unit: Float[Array, "points axes"]) -> tuple[Array, Array | None]:
+        # Each face takes a run of consecutive points, which keeps a low-discrepancy sequence even on it.
+        axes, sides = np.array(self.faces)[np.arange(len(unit)) * len(self.faces) // len(unit)].T[..., None]
+        across = axes == np.arange(unit.shape[1])
+        spatial = [name != self.box.time for name in self.box.names]
+        x, _ = self.box.place(jnp.where(across, sides.astype(unit.dtype), unit))
+        return x, jnp.asarray((across * (2 * sides - 1))[:, spatial], x.dtype)
+
+    def count(self, asked: int | None, name: str) -> int:
+        if not self.faces:
+            raise ValueError(f"The term {name!r} selects no points: a box of time alone has no boundary.")
+        if asked is not None and asked < len(self.faces):
+            raise ValueError(f"The term {name!r} has {asked} points for {len(self.faces)} faces.")
+        return asked or len(self.faces) * (128 if len(self.box.names) > 1 else 1)
+
+
+def axis_of(names: tuple[str, ...], name: str) -> int:
+    if name not in names:
+        raise ValueError(f"There is no coordinate {name!r}: the coordinates are {', '.join(names)}.")
+    return names.index(name)

@@ -1,0 +1,80 @@
+"""What every loss term provides."""
+
+import abc
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from .._common.checks import Key, Number
+from .._common.field import AbstractField, Plan
+from .._common.jets import Partials
+from ._regions import Box
+
+Weight = Float[np.ndarray | Array, ""] | None
+"""An array, so that a new weight does not recompile. `None` means that the user gave none."""
+
+
+class Sample(eqx.Module):
+    """A term's points, `origin + offsets`, and what it knows of each."""
+
+    origin: Float[np.ndarray | Array, " axes"]
+    offsets: Float[np.ndarray | Array, "points axes"]
+    extras: np.ndarray | Array | None = None
+    """A row for each point: a data term's targets, or a boundary's normals."""
+    plan: Plan | None = None
+
+    @property
+    def points(self) -> np.ndarray | Array:
+        return self.origin[None] + self.offsets
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def require_axes(self, domain: Box, name: str) -> None:
+        if len(self.origin) != len(domain.names):
+            raise ValueError(f"The term {name!r} has points of shape {self.offsets.shape} for coordinates {domain.names}.")
+
+    def select(self, index: Array) -> "Sample":
+        extras = None if self.extras is None else jnp.asarray(self.extras)[index]
+        return Sample(self.origin, jnp.asarray(self.offsets)[index], extras)
+
+
+class AbstractTerm(eqx.Module):
+    """One named part of a problem's loss."""
+
+    weight: eqx.AbstractVar[Weight]
+    redraws: eqx.AbstractVar[bool]
+    """Whether its sample depends on the key."""
+    extent: eqx.AbstractVar[np.ndarray]
+    """Points, in float64, whose bounding box holds every point of the term."""
+
+    @abc.abstractmethod
+    def bind(self, domain: Box, name: str) -> "AbstractTerm":
+        """The term as part of a problem on `domain`, checked and with its defaults filled in."""
+
+    @abc.abstractmethod
+    def sample(self, key: Key) -> Sample: ...
+
+    @abc.abstractmethod
+    def partials(self, field: AbstractField, sample: Sample) -> Partials:
+        """The derivatives that the residual reads."""
+
+    @abc.abstractmethod
+    def residual(self, field: AbstractField, sample: Sample, plan: Plan) -> Float[Array, "components points"]: ...
+
+    def loss(self, residual: Float[Array, "components points"]) -> Float[Array, ""]:
+        return self.weighted(jnp.mean(residual**2))
+
+    def weighted(self, loss: Array) -> Array:
+        return loss if self.weight is None else loss * jnp.asarray(self.weight, loss.dtype)
+
+
+def as_weight(weight: Number | ArrayLike | None) -> Weight:
+    if weight is None:
+        return None
+    array = np.asarray(weight, float)
+    if array.ndim or not 0 <= array < np.inf:
+        raise ValueError(f"A term's weight is one finite number that is not negative, but got {weight}.")
+    return array

@@ -1,0 +1,34 @@
+"""Saying what went wrong when a run diverges."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, PyTree
+
+from ._step import State, Task
+
+
+def diagnose(state: State, task: Task, losses: np.ndarray) -> str:
+    """Describe the failed step that led to `state`, whose terms had the given losses."""
+    step, names = int(state.step) - 1, task.problem.names
+    failed = np.flatnonzero(state.failed)
+    if step > 0 and np.isnan(losses[failed]).all():
+        # One term's gradient can spoil the parameters, and through them every term.
+        broken = np.flatnonzero(_broken_gradients(state.sound, state.rest, task, state.step - 2))
+        if len(broken):
+            terms = ", ".join(repr(names[index]) for index in broken)
+            return f"Diverged at step {step}: the gradient of {terms} was not finite."
+    terms = ", ".join(f"{names[index]!r} ({losses[index]:.3g})" for index in failed)
+    advice = "Try a lower learning rate." if step else "Check that the term is finite on its whole region."
+    return f"Diverged at step {step}, in the loss of {terms}. {advice}"
+
+
+@eqx.filter_jit
+def _broken_gradients(params: PyTree, rest: PyTree, task: Task, step: Array) -> Bool[Array, " terms"]:
+    def broken(name: str) -> Array:
+        batch = {name: task.batch(step, {}, {})[name]}
+        grad = jax.grad(lambda params: task.problem.losses(eqx.combine(params, rest), batch)[name])(params)
+        return ~jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(grad)]).all()
+
+    return jnp.stack([broken(name) for name in task.problem.names])

@@ -1,0 +1,76 @@
+"""Grid extension as a transition of the training state."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import Array, PyTree
+
+from .._common.checks import Integer, Number, checked
+from ..problems import Problem
+from ..zoo import partition, predict
+from ..zoo._activations import probes
+from ..zoo._extension import as_grid, regrid
+from ..zoo._model import Sizes
+from ._errors import relative_distance
+from ._result import Extension
+from ._step import State, Task, initial_state
+
+
+class GridSchedule:
+    """When `fit` extends the grid, as in `GridSchedule({600: 10, 1200: 25}, rate_scale=0.8)`.
+
+    Args:
+        grids: The grid that each step starts to use: one size for all layers, or one for each.
+        rate_scale: Multiplies the learning rate at each extension.
+    """
+
+    @checked
+    def __init__(self, grids: Mapping[Integer, Integer | Sizes], *, rate_scale: Number = 1.0) -> None:
+        if not 0 < rate_scale < np.inf:
+            raise ValueError(f"`rate_scale` must be positive and finite, but is {rate_scale}.")
+        self.grids, self.rate_scale = {int(step): grid for step, grid in grids.items()}, float(rate_scale)
+
+    def check(self, model: Any, steps: int) -> None:
+        """Refuse before training what would fail, or be skipped, in the middle of it."""
+        for step, grid in self.grids.items():
+            as_grid(model, grid)
+            if not 0 < step < steps:
+                raise ValueError(f"An extension at step {step} is outside the run, steps 1 to {steps - 1}.")
+
+    def extend(self, state: State, task: Task, problem: Problem) -> tuple[State, Extension]:
+        step, before = int(state.step), state.model
+        points = np.concatenate([term.extent for term in problem.terms.values()])
+        model, carriers = regrid(before, self.grids[step], points)
+        params, rest = partition(model)
+        optimiser = _carry(state.optimiser, initial_state(task, params), type(model), carriers)
+        xs = probes(model, 8192)
+        change = relative_distance(predict(model, xs), predict(before, xs))
+        rate = state.rate * self.rate_scale
+        state = dataclasses.replace(state, params=params, rest=rest, sound=params, optimiser=optimiser, rate=rate)
+        return state, Extension(step, model.grid, change)
+
+
+def _carry(old: PyTree, fresh: PyTree, kind: type, carriers: dict[str, Callable[[Array], Array]]) -> PyTree:
+    """Move Adam's moments to the new grid, restart other state per parameter, and keep schedules' counts."""
+
+    def per_parameter(part: Any) -> bool:
+        return isinstance(part, kind) or (hasattr(part, "_fields") and any(isinstance(f, kind) for f in part))
+
+    def move(before: PyTree, after: PyTree) -> PyTree:
+        leaves = jax.tree.leaves_with_path(before)
+        moved = [carriers.get(jax.tree_util.keystr(path), lambda same: same)(leaf) for path, leaf in leaves]
+        return jax.tree.unflatten(jax.tree.structure(after), moved)
+
+    def carry(before: Any, after: Any) -> Any:
+        if isinstance(before, optax.ScaleByAdamState):
+            return before._replace(mu=move(before.mu, after.mu), nu=move(before.nu, after.nu))
+        if isinstance(before, optax.MultiStepsState):
+            inner = _carry(before.inner_opt_state, after.inner_opt_state, kind, carriers)
+            return after._replace(gradient_step=before.gradient_step, inner_opt_state=inner)
+        return after if per_parameter(before) else before
+
+    return jax.tree.map(carry, old, fresh, is_leaf=per_parameter)

@@ -1,0 +1,60 @@
+"""Grid extension."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Array
+
+from .._common.checks import Integer, Table, as_table, checked
+from ._activations import activation_ranges
+from ._kan import AbstractKAN
+from ._model import Sizes, one_each
+from ._parts import replace
+from ._refit import follow, interpolate, refit
+
+_M = TypeVar("_M")
+
+
+class Regridded(NamedTuple):
+    model: Any
+    carriers: dict[str, Callable[[Array], Array]]
+    """By path, how to carry a statistic of each replaced parameter, such as a moment, to the new grid."""
+
+
+@checked
+def extend_grid(model: _M, grid: Integer | Sizes, *, points: Table = None) -> _M:
+    """Return a model that computes the same function on a finer grid.
+
+    Hidden grids move to where the activations are. Within the bounds the function is kept to round-off if
+    `grid` is a multiple of the old one, and is otherwise a least-squares fit.
+
+    Args:
+        model: A model with splines.
+        grid: The new number of cells: one for all layers, or one for each.
+        points: Points whose activations the hidden grids must cover, besides a sample of the bounds.
+    """
+    return regrid(model, grid, points).model
+
+
+def as_grid(model: Any, grid: Integer | Sizes) -> tuple[int, ...]:
+    if not isinstance(model, AbstractKAN):
+        raise TypeError(f"A model of type {type(model).__name__} has no grid to extend.")
+    return one_each(grid, len(model.layers), "grid", "layers")
+
+
+def regrid(model: Any, grid: Integer | Sizes, points: Table) -> Regridded:
+    cells = as_grid(model, grid)
+    ranges = activation_ranges(model, None if points is None else as_table(points, "points", model.in_size))
+    if not all(np.isfinite(ends).all() for ends in ranges):
+        raise ValueError("The model's activations are not finite, so its grids cannot be refitted.")
+    layers, carriers = [], {}
+    for index, (layer, count) in enumerate(zip(model.layers, cells, strict=True)):
+        old = layer.knots
+        new = follow(old, count, *ranges[index - 1]) if index else replace(old, cells=count)
+        same = eqx.tree_equal(old, new)
+        layers.append(layer if same else replace(layer, knots=new, coefficients=refit(layer.coefficients, old, new)))
+        carriers[f".layers[{index}].coefficients"] = partial(interpolate, old=old, new=new)
+    return Regridded(replace(model, layers=tuple(layers)), carriers)

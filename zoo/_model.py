@@ -1,0 +1,136 @@
+"""What all models share: units, the rule outside the bounds, and the public ways to evaluate them."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, PyTree, Real, TypeCheckError
+
+from .._common.checks import Integer, Table, as_bounds, at_least, checked
+from .._common.field import AbstractField, Plan
+from .._common.jets import Jet, Partials, closure, stretch
+from .._common.numerics import Bounds
+from ._barrier import barrier
+from ._frame import Frame
+from ._parts import as_dtype
+
+SLACK = 1e-5
+"""A point this far beyond [-1, 1] is on the bound: rounding put it there."""
+
+
+class AbstractModel(AbstractField):
+    """A model from the user's units to the user's units, around a network on the cube [-1, 1]ᵈ."""
+
+    inputs: eqx.AbstractVar[Frame]
+    outputs: eqx.AbstractVar[Frame]
+    footprint: eqx.AbstractVar[int]
+    """Roughly how many numbers are held at once for each point evaluated."""
+    bounded: eqx.AbstractClassVar[bool]
+    """Whether a point outside the bounds gets the value of the nearest point inside."""
+
+    @abc.abstractmethod
+    def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
+        """`plan` on the cube. `partials` holds the lower partials of each of its members."""
+
+    @abc.abstractmethod
+    def unit_jet(self, plan: PyTree, partials: Partials) -> Jet:
+        """`evaluate` on the cube."""
+
+    @property
+    def in_size(self) -> int:
+        return self.inputs.radius.shape[-1]
+
+    @property
+    def out_size(self) -> int:
+        return self.outputs.radius.shape[-1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.inputs.radius.dtype
+
+    @property
+    def bounds(self) -> Bounds:
+        """One (low, high) for each input."""
+        return self.inputs.bounds
+
+    def __call__(self, x: ArrayLike | Sequence[Any]) -> Float[Array, " outputs"]:
+        """The value at one point, of shape (inputs,)."""
+        point = jnp.atleast_1d(jnp.asarray(x))
+        self._require(point, str(self.in_size), f"({self.in_size},), and `predict` takes a batch")
+        return _jet(self, point[None], ((),))[()][0]
+
+    @checked
+    def jet(self, xs: ArrayLike | Sequence[Any], partials: Sequence[Sequence[Integer]]) -> list[Array]:
+        """Partial derivatives at a batch of points in one pass, each of shape (points, outputs).
+
+        Args:
+            xs: The points, of shape (points, inputs).
+            partials: The axes to differentiate along: `()` is the value, `(0, 0)` is ∂²/∂x₀².
+        """
+        points = jnp.asarray(xs)
+        points = points[:, None] if points.ndim == self.in_size == 1 else points
+        self._require(points, f"_ {self.in_size}", f"(points, {self.in_size})")
+        names = [tuple(sorted(map(int, name))) for name in partials]
+        if not all(0 <= axis < self.in_size for name in names for axis in name):
+            raise ValueError(f"The model's axes are 0 to {self.in_size - 1}, but `partials` is {partials}.")
+        jet = _jet(self, points, tuple(names))
+        return [jet[name] for name in names]
+
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: ArrayLike = 0.0) -> Plan:
+        z, slopes = self.to_unit(x, x0)
+        return Plan(partials, (slopes, self.unit_plan(barrier(z), closure(partials))))
+
+    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+        slopes, inner = plan.data
+        jet = stretch(self.unit_jet(inner, closure(plan.partials)), slopes[:, None])
+        zero = jnp.zeros_like(jet[()])
+        jet = {name: (zero + jet.get(name, 0)) * self.outputs.radius[:, None] for name in plan.partials}
+        return {name: u if name else u + self.outputs.shift(u0)[:, None] for name, u in jet.items()}
+
+    def to_unit(self, x: Float[Array, "points inputs"], x0: ArrayLike) -> tuple[Array, Array]:
+        """The points `x0 + x` on the cube, and dz/dx there, with the points on the last axis."""
+        z, slopes = self.inputs.to_unit(x.T, x0), 1 / self.inputs.radius[:, None]
+        if not self.bounded:
+            return z, slopes
+        outside = jnp.abs(z) > 1 + SLACK
+        return jnp.where(outside, jnp.sign(z), z), jnp.where(outside, 0, slopes)
+
+    def _require(self, x: Array, shape: str, expected: str) -> None:
+        if not isinstance(x, Real[Array, shape]):  # pyright: ignore[reportArgumentType]
+            raise TypeCheckError(f"Got {x.dtype} of shape {x.shape}; this takes reals of shape {expected}.")
+
+
+@eqx.filter_jit
+def _jet(model: AbstractModel, x: Array, partials: Partials) -> Jet:
+    return {name: value.T for name, value in model.evaluate(model.plan(x, partials)).items()}
+
+
+def frames(in_size: int, out_size: int, bounds: Table, dtype: Any) -> tuple[Frame, Frame]:
+    """The input and output frames of a new model."""
+    dtype = as_dtype(dtype)
+    inputs = as_bounds(bounds, [f"input {axis}" for axis in range(in_size)])
+    return Frame(inputs, dtype), Frame(cube(out_size), dtype)
+
+
+def cube(axes: int) -> Float[np.ndarray, "axes 2"]:
+    return np.tile([-1.0, 1.0], (axes, 1))
+
+
+Sizes = Sequence[Integer] | np.ndarray
+
+
+def as_widths(widths: Sizes) -> list[int]:
+    if len(widths) < 2:
+        raise ValueError(f"`widths` runs from inputs to outputs, as in [2, 10, 1], but is {widths}.")
+    return [at_least(1, width, "Each width") for width in widths]
+
+
+def one_each(value: Integer | Sizes, count: int, name: str, of: str) -> tuple[int, ...]:
+    """A positive size for each of `count` layers or axes, from one for all or one for each."""
+    values = np.full(count, value) if np.ndim(value) == 0 else np.asarray(value)
+    if values.shape != (count,):
+        raise ValueError(f"`{name}` takes one number, or one for each of {count} {of}, but is {value}.")
+    return tuple(at_least(1, size, f"`{name}`") for size in values)

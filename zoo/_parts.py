@@ -1,0 +1,56 @@
+"""The split of a model into trainable parameters and geometry, and rebuilding its parts."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PyTree
+
+_M = TypeVar("_M")
+
+
+class AbstractGeometry(eqx.Module):
+    """A part whose arrays no optimiser may touch: bounds, knots, windows."""
+
+
+def partition(model: PyTree) -> tuple[PyTree, PyTree]:
+    """Split a model into its trainable leaves and the rest. `equinox.combine` joins them again."""
+    trainable = jax.tree.map(
+        eqx.is_inexact_array, model, is_leaf=lambda part: isinstance(part, AbstractGeometry)
+    )
+    return eqx.partition(model, trainable)
+
+
+def count_parameters(model: PyTree) -> int:
+    """The number of trainable values in a model."""
+    return sum(leaf.size for leaf in jax.tree.leaves(partition(model)[0]))
+
+
+def fields_of(part: Any) -> dict[str, Any]:
+    return {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+
+
+def assemble(kind: type[_M], fields: dict[str, Any]) -> _M:
+    """Make a module from its fields, without running its constructor."""
+    part = object.__new__(kind)
+    for name, value in fields.items():
+        object.__setattr__(part, name, value)
+    return part
+
+
+def replace(part: _M, **changes: Any) -> _M:
+    """A copy with some fields changed. Unlike `equinox.tree_at`, it reaches static fields."""
+    return assemble(type(part), fields_of(part) | changes)
+
+
+def as_dtype(dtype: Any) -> np.dtype:
+    """The dtype asked for, or JAX's default for `None`."""
+    dtype = np.dtype(jnp.result_type(float) if dtype is None else dtype)
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"Models are float32 or float64, not {dtype}.")
+    if jax.dtypes.canonicalize_dtype(dtype) != dtype:
+        raise ValueError('A float64 model needs `jax.config.update("jax_enable_x64", True)` first.')
+    return dtype

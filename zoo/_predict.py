@@ -1,0 +1,59 @@
+"""Evaluation on any number of points, a chunk at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from .._common.checks import Table, as_table, checked
+from .._common.field import as_field
+from ._model import AbstractModel
+
+_CHUNK_FLOATS = 2**20
+"""What a chunk's largest array should hold, so that it stays in the cache."""
+
+
+@checked
+def predict(model: Callable[..., Any], xs: Table) -> Float[np.ndarray | Array, "points outputs"]:
+    """Evaluate a model at each row of `xs`, compiled and in bounded memory.
+
+    Returns:
+        A NumPy array of shape (points, outputs) in the model's dtype, or in float64 if its outputs lie too
+        far from zero for float32. Under `jit` or `grad`, a JAX array from one pass over all the points.
+    """
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((model, getattr(xs, "T", None)))):
+        return model.jet(xs, [()])[0] if isinstance(model, AbstractModel) else jax.vmap(model)(xs)
+    xs = as_table(xs, "xs", getattr(model, "in_size", None) if isinstance(model, AbstractModel) else None)
+    level = np.asarray(model.outputs.origin if isinstance(model, AbstractModel) else 0.0)
+    values = None
+    for rows, chunk in map_chunks(_values, model, xs, level):
+        chunk = np.asarray(chunk).T
+        if values is None:
+            values = np.empty((len(xs), chunk.shape[1]), float if level.any() else chunk.dtype)
+        values[rows] = chunk[: rows.stop - rows.start]
+    assert values is not None
+    return np.add(values, level, out=values) if level.any() else values
+
+
+def map_chunks(function: Callable[..., Any], model: Any, xs: np.ndarray, *args: Any) -> Iterator[tuple[slice, Any]]:
+    """Yield the rows of each chunk and `function(model, x, x0, *args)`, where `x0 + x` are its points.
+
+    A short chunk is filled up with its last point to one of a few lengths, so that few need compiling.
+    """
+    ours = isinstance(model, AbstractModel)
+    origin = np.asarray(model.inputs.origin, float) if ours else np.zeros(xs.shape[1])
+    longest = _CHUNK_FLOATS // (model.footprint if ours else 256)
+    length = next((n for n in (64, 256, 1024, 4096) if n >= len(xs) or 4 * n > longest), 16384)
+    for start in range(0, len(xs), length):
+        x = xs[start : start + length] - origin
+        padded = x if len(x) == length else np.pad(x, ((0, length - len(x)), (0, 0)), mode="edge")
+        yield slice(start, start + len(x)), function(model, padded, origin, *args)
+
+
+@eqx.filter_jit
+def _values(model: Any, x: Array, x0: Array, u0: ArrayLike) -> Float[Array, "outputs points"]:
+    field = as_field(model, x.shape[1])
+    return field.evaluate(field.plan(x, ((),), x0), u0)[()]

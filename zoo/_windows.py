@@ -1,0 +1,69 @@
+"""The partition of unity that blends an FBKAN's subdomains (equations 8 to 10 of the FBKAN paper)."""
+
+import math
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from .._common.jets import Jet, Partials, derivatives, order_of, product, total
+from ._barrier import barrier
+from ._parts import AbstractGeometry
+
+CONTINUITY = 3
+"""A window meets zero as the fourth power of the distance."""
+
+
+class Windows(AbstractGeometry):
+    """Windows with evenly spaced centres on the cube [-1, 1]ᵈ, numbered in row-major order."""
+
+    overlap: Float[Array, ""]
+    counts: tuple[int, ...] = eqx.field(static=True)
+    depths: tuple[int, ...] = eqx.field(static=True)
+    """On each axis, the most windows that can cover one point."""
+
+    def __init__(self, counts: tuple[int, ...], overlap: float, dtype: np.dtype) -> None:
+        if not 1 < overlap < math.inf:
+            raise ValueError(f"`overlap` is {overlap}, which leaves gaps between subdomains: use more than 1.")
+        self.overlap = jnp.asarray(np.array(overlap, dtype))
+        self.counts = counts
+        self.depths = tuple(min(count, math.ceil(overlap)) for count in counts)
+
+    def cover(
+        self, z: Float[Array, "axes points"], partials: Partials
+    ) -> tuple[Int[Array, "depth points"], Jet]:
+        """The subdomains that may hold each point, and the jet of their windows there."""
+        axes = range(len(self.counts))
+        indices, factors = zip(*(self.along(axis, z[axis], order_of(partials)) for axis in axes), strict=True)
+        strides = [math.prod(self.counts[axis + 1 :]) for axis in axes]
+        subdomains = total(self._expand(indices[axis] * strides[axis], axis) for axis in axes)
+        jet = {n: product(self._expand(factors[a][n.count(a)], a) for a in axes) for n in partials}
+        return subdomains, jet
+
+    def along(self, axis: int, z: Float[Array, " points"], order: int) -> tuple[Array, list[Array]]:
+        """One axis' factor of each window that may cover `z`: its index, and its derivatives."""
+        count, depth = self.counts[axis], self.depths[axis]
+        spacings = (count - 1) / 2
+        first = jnp.floor((z + 1) * spacings - self.overlap / 2).astype(jnp.int32) + 1
+        index = barrier(jnp.clip(first, 0, count - depth)[None] + np.arange(depth, dtype=np.int32)[:, None])
+
+        def windows(z: Array) -> Array:
+            s = ((z[None] + 1) * spacings - index.astype(z.dtype)) * (2 / self.overlap)
+            raw = jnp.where(jnp.abs(s) < 1, barrier(jnp.cos(jnp.pi / 2 * s)), 0) ** 4  # (1 + cos πs)² / 4
+            return raw / total(list(raw))[None]
+
+        return index, [barrier(factor) for factor in derivatives(windows, z, order)]
+
+    def supports(self, axis: int) -> Float[Array, "count 2"]:
+        """The interval outside which each of an axis' factors is zero. It may pass the cube's faces."""
+        count = self.counts[axis]
+        centres = jnp.linspace(-1, 1, count, dtype=self.overlap.dtype)
+        reach = self.overlap / (count - 1) if count > 1 else 4
+        return jnp.stack([centres - reach, centres + reach], axis=1)
+
+    def _expand(self, factor: Array, axis: int) -> Array:
+        """From one row for each window on an axis to one row for each combination of windows."""
+        shape = [depth if a == axis else 1 for a, depth in enumerate(self.depths)]
+        points = factor.shape[-1]
+        return jnp.broadcast_to(factor.reshape(*shape, points), (*self.depths, points)).reshape(-1, points)

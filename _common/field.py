@@ -47,6 +47,9 @@ class Autodiff(AbstractField):
     function: Callable[[Array], Array]
     in_size: int = eqx.field(static=True)
 
+    def __init__(self, function: Callable[[Array], Array], in_size: int) -> None:
+        self.function, self.in_size = function, in_size
+
     @property
     def out_size(self) -> int:
         return eqx.filter_eval_shape(self.function, jnp.zeros(self.in_size)).size

@@ -46,7 +46,7 @@ def derivatives(function: Callable[[Array], Array], x: Array, order: int) -> lis
 
 def compose(outer: Sequence[Array], inner: Jet, partials: Partials) -> Jet:
     """The jet of f(g) by Faà di Bruno's formula, where `outer[r]` is the r-th derivative of f at g."""
-    jet = {(): outer[0]}
+    jet: Jet = {(): outer[0]}
     for name in filter(None, partials):
         counts = Counter(blocks for blocks in _partitions(name) if all(b in inner for b in blocks))
         if counts:

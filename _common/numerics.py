@@ -1,6 +1,6 @@
 """Small numerical tools that keep precision."""
 
-from functools import cache, partial
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -29,12 +29,11 @@ def absolute_bounds(origin: np.ndarray, limits: np.ndarray) -> Bounds:
     return tuple((float(low), float(high)) for low, high in origin[:, None] + limits)
 
 
-@cache
-def sobol(count: int, axes: int) -> Float[np.ndarray, "count axes"]:
-    """The start of one scrambled Sobol sequence in the unit cube."""
-    from scipy.stats import qmc  # slow to import
-
-    return qmc.Sobol(axes, rng=0).random_base2((count - 1).bit_length())[:count]
+def scattered(count: int, axes: int) -> Float[np.ndarray, "count axes"]:
+    """The same Latin hypercube at every call, for measuring. No sampler draws these points."""
+    random = np.random.default_rng([count, axes, 0])
+    strata = random.permuted(np.tile(np.arange(count), (axes, 1)), axis=1).T
+    return (strata + random.random((count, axes))) / count
 
 
 def take(table: Array, index: Array) -> Array:

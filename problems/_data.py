@@ -79,7 +79,9 @@ def as_pairs(xs: Table, ys: Table) -> tuple[np.ndarray, np.ndarray]:
     """Points and values as tables whose rows match."""
     inputs, targets = as_table(xs, "xs"), as_table(ys, "ys")
     if len(inputs) != len(targets):
-        raise ValueError(f"xs has shape {np.shape(xs)} and ys has shape {np.shape(ys)}: their rows must match.")
+        raise ValueError(
+            f"xs has shape {np.shape(xs)} and ys has shape {np.shape(ys)}: their rows must match."
+        )
     labelled = hasattr(xs, "iloc") and hasattr(ys, "iloc")
     if labelled and not xs.index.equals(ys.index) and set(xs.index) == set(ys.index):
         raise ValueError("xs and ys hold the same index in different orders: use `ys.loc[xs.index]`.")

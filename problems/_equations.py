@@ -55,7 +55,7 @@ class AbstractEquation(AbstractTerm):
         return tuple(sorted(names))
 
     def residual(self, field: AbstractField, sample: Sample, plan: Plan) -> Float[Array, "components points"]:
-        def at(jet: Jet, x: Array, normal: Array | None) -> Array:
+        def at(jet: Jet, x: Any, normal: Any) -> Array:
             return self._at(jet.__getitem__, field.out_size, x, normal)
 
         with jax.default_matmul_precision("highest"):
@@ -132,6 +132,8 @@ class AbstractCondition(AbstractEquation):
 class Dirichlet(AbstractCondition):
     """u = value on a boundary, as in `Dirichlet(0.0, on=box.boundary)`."""
 
+    __init__ = AbstractCondition.__init__
+
     def read(self, u: Solution) -> Array:
         return u.value
 
@@ -139,12 +141,16 @@ class Dirichlet(AbstractCondition):
 class Initial(AbstractCondition):
     """u = value at the start, as in `Initial(lambda p: jnp.sin(p.x), on=box.initial)`."""
 
+    __init__ = AbstractCondition.__init__
+
     def read(self, u: Solution) -> Array:
         return u.value
 
 
 class InitialRate(AbstractCondition):
     """∂u/∂t = value at the start, as in `InitialRate(0.0, on=box.initial)`."""
+
+    __init__ = AbstractCondition.__init__
 
     def __check_init__(self) -> None:
         if self.collocation.box.time is None:

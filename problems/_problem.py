@@ -14,7 +14,7 @@ from jaxtyping import Array, ArrayLike, Float
 from .._common.checks import Integer, Key, Table, as_table, checked
 from .._common.field import AbstractField, Plan, as_field
 from .._common.jets import order_of
-from .._common.numerics import Bounds, sobol
+from .._common.numerics import Bounds, scattered
 from ._data import Data
 from ._regions import Box
 from ._term import AbstractTerm, Sample
@@ -32,7 +32,7 @@ class Problem(eqx.Module):
     Args:
         domain: The box on which the solution is sought.
         terms: The parts of the loss, by name.
-        reference: The exact solution as a function of `p`, or held-out `Data`. It serves only to measure errors.
+        reference: The exact solution as a function of `p`, or held-out `Data`. It only measures errors.
     """
 
     domain: Box
@@ -46,7 +46,9 @@ class Problem(eqx.Module):
             raise ValueError("A problem needs at least one term.")
         for name, term in terms.items():
             if not isinstance(term, AbstractTerm):
-                raise TypeError(f"{name!r} is a {type(term).__name__}, not a term: wrap an equation in `Residual`.")
+                raise TypeError(
+                    f"{name!r} is a {type(term).__name__}, not a term: wrap an equation in `Residual`."
+                )
         if isinstance(reference, Data):
             reference.bind(domain, "reference")
         self.domain, self.reference, self.names = domain, reference, tuple(terms)
@@ -91,7 +93,7 @@ class Problem(eqx.Module):
         if isinstance(self.reference, Data):
             return self.reference.xs, self.reference.ys
         low, high = np.array(self.bounds).T
-        xs = low + (high - low) * sobol(_TEST_POINTS, len(low))
+        xs = low + (high - low) * scattered(_TEST_POINTS, len(low))
         return xs, self.exact(xs)
 
     def exact(self, xs: Table) -> Float[np.ndarray, "points outputs"]:
@@ -134,14 +136,18 @@ def box_around(xs: np.ndarray) -> Box:
     low, high = xs.min(0), xs.max(0)
     constant = high - low <= 4 * np.spacing(np.abs(high))
     margin = np.where(constant, np.maximum(np.abs(high), 1), 0)
-    intervals: dict[str, Any] = {f"x{i}": ends for i, ends in enumerate(zip(low - margin, high + margin, strict=True))}
+    intervals: dict[str, Any] = {
+        f"x{i}": ends for i, ends in enumerate(zip(low - margin, high + margin, strict=True))
+    }
     return Box(**intervals)
 
 
-def evaluate(function: Callable[[Point], Any], box: Box, xs: np.ndarray) -> Float[np.ndarray, "points outputs"]:
+def evaluate(
+    function: Callable[[Point], Any], box: Box, xs: np.ndarray
+) -> Float[np.ndarray, "points outputs"]:
     """A function of `p` at each row of `xs`, in float64 whatever JAX's default is."""
     with jax.enable_x64():
-        values = _evaluate(function, box.names, xs.astype(float))
+        values = _evaluate(function, box.names, jnp.asarray(xs, float))
         return as_table(np.asarray(values, float), "The reference solution")
 
 

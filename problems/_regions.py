@@ -32,7 +32,7 @@ class Box(AbstractRegion):
     """A product of named intervals, as in `Box(x=(-1, 1), t=(0, 2), time="t")`.
 
     Args:
-        time: The coordinate that is time, if any. `boundary` is then spatial only, and `initial` is the start.
+        time: The coordinate that is time, if any. `boundary` is then spatial, and `initial` is the start.
         **bounds: A (low, high) for each coordinate, in the order of the model's inputs.
     """
 
@@ -45,7 +45,9 @@ class Box(AbstractRegion):
     @checked
     def __init__(self, *, time: str | None = None, **bounds: Table) -> None:
         if not bounds or set(bounds) & set(_RESERVED):
-            raise ValueError(f"A box needs coordinates, as in `Box(x=(0, 1))`, none of them among {_RESERVED}.")
+            raise ValueError(
+                f"A box needs coordinates, as in `Box(x=(0, 1))`, none of them among {_RESERVED}."
+            )
         table = np.concatenate([as_bounds(interval, [name]) for name, interval in bounds.items()])
         self.names, self.time = tuple(bounds), time
         self.origin, corners = split_origin(table.T)
@@ -79,7 +81,9 @@ class Box(AbstractRegion):
     def face(self, **at: Number) -> "Faces":
         """One face, as in `box.face(x=-1)`. Join faces with `|`."""
         if len(at) != 1:
-            raise ValueError(f"A face fixes one coordinate, as in `face(x=0)`, but got {at}. Join faces with `|`.")
+            raise ValueError(
+                f"A face fixes one coordinate, as in `face(x=0)`, but got {at}. Join faces with `|`."
+            )
         ((name, value),) = at.items()
         axis = axis_of(self.names, name)
         low, high = self.bounds[axis]

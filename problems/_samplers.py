@@ -10,7 +10,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.checks import Key, checked
-from .._common.numerics import sobol
 
 
 class AbstractSampler(eqx.Module):
@@ -33,7 +32,10 @@ class Sobol(AbstractSampler):
     """A low-discrepancy Sobol sequence, given a new random digital shift at each step."""
 
     def __call__(self, count: int, axes: int, key: Key) -> Float[Array, "count axes"]:
-        digits = (sobol(count, axes) * 2.0**32).astype(np.uint32)
+        from scipy.stats import qmc  # It takes a second to import.
+
+        points = qmc.Sobol(axes, scramble=False).random_base2((count - 1).bit_length())[:count]
+        digits = (points * 2.0**32).astype(np.uint32)
         return (jax.random.bits(key, (1, axes), jnp.uint32) ^ digits).astype(float) / 2.0**32
 
 

@@ -34,7 +34,9 @@ class Sample(eqx.Module):
 
     def require_axes(self, domain: Box, name: str) -> None:
         if len(self.origin) != len(domain.names):
-            raise ValueError(f"The term {name!r} has points of shape {self.offsets.shape} for coordinates {domain.names}.")
+            raise ValueError(
+                f"The term {name!r} has points of shape {self.offsets.shape} for coordinates {domain.names}."
+            )
 
     def select(self, index: Array) -> "Sample":
         extras = None if self.extras is None else jnp.asarray(self.extras)[index]
@@ -62,7 +64,9 @@ class AbstractTerm(eqx.Module):
         """The derivatives that the residual reads."""
 
     @abc.abstractmethod
-    def residual(self, field: AbstractField, sample: Sample, plan: Plan) -> Float[Array, "components points"]: ...
+    def residual(
+        self, field: AbstractField, sample: Sample, plan: Plan
+    ) -> Float[Array, "components points"]: ...
 
     def loss(self, residual: Float[Array, "components points"]) -> Float[Array, ""]:
         return self.weighted(jnp.mean(residual**2))

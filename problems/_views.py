@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Real
 
 from .._common.jets import Partial
 from ._regions import axis_of
@@ -13,7 +13,9 @@ from ._regions import axis_of
 class Point:
     """One point. `p.x` is its coordinate named x, and `p.coordinates` holds them all."""
 
-    def __init__(self, names: tuple[str, ...], coordinates: Float[Array, " axes"], normal: Array | None) -> None:
+    def __init__(
+        self, names: tuple[str, ...], coordinates: Float[Array, " axes"], normal: Array | None
+    ) -> None:
         self._names, self.coordinates, self._normal = names, coordinates, normal
 
     @property
@@ -53,7 +55,7 @@ class Solution:
         return Solution(self._names, 1, lambda name: self._read(name)[index, None])
 
 
-def as_vector(value: Any, what: str, size: int | None = None) -> Float[Array, " components"]:
+def as_vector(value: Any, what: str, size: int | None = None) -> Real[Array, " components"]:
     """What a user's function returned for one point, without stray axes. A scalar serves for any `size`."""
     if value is None or isinstance(value, Solution):
         raise TypeError(f"{what} must be a number or a vector, such as `u.value`, but is {value}.")

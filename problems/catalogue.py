@@ -22,18 +22,27 @@ from ._views import Point, Solution
 
 @checked
 def chirp(*, points: Integer = 1200, noise: Number = 0.0, key: Key) -> Problem:
-    """Test 1: data from exp(sin(0.3πx²)) on [0, 8]. The paper's noisy case has 600 points."""
-    return sampled(lambda p: jnp.exp(jnp.sin(0.3 * jnp.pi * p.x**2)), Box(x=(0, 8)), points, noise, key=key)
+    """Test 1: data from f = exp(sin(0.3πx²)) on [0, 8]. The paper's noisy case has 600 points.
+
+    `noise` is the mean relative noise: the expected mean of |ε| / f, for Gaussian ε of one deviation.
+    """
+
+    def exact(p: Point) -> Array:
+        return jnp.exp(jnp.sin(0.3 * jnp.pi * p.x**2))
+
+    box = Box(x=(0, 8))
+    mean_inverse = np.mean(1 / evaluate(exact, box, np.linspace(*box.bounds[0], 4096)[:, None]))
+    return sampled(exact, box, points, deviation=noise * np.sqrt(np.pi / 2) / mean_inverse, key=key)
 
 
 @checked
-def ripples(*, points: Integer = 10_000, noise: Number = 0.0, key: Key) -> Problem:
-    """Test 2: data from sin(6πx²) sin(8πy²) on the unit square."""
+def ripples(*, points: Integer = 10_000, deviation: Number = 0.0, key: Key) -> Problem:
+    """Test 2: data from sin(6πx²) sin(8πy²) on the unit square, with Gaussian noise of that `deviation`."""
 
     def exact(p: Point) -> Array:
         return jnp.sin(6 * jnp.pi * p.x**2) * jnp.sin(8 * jnp.pi * p.y**2)
 
-    return sampled(exact, Box(x=(0, 1), y=(0, 1)), points, noise, key=key)
+    return sampled(exact, Box(x=(0, 1), y=(0, 1)), points, deviation=deviation, key=key)
 
 
 @checked
@@ -112,7 +121,7 @@ def wave(
 
 @checked
 def sampled(
-    function: Callable[[Point], Any], box: Box, points: Integer, noise: Number = 0.0, *, key: Key
+    function: Callable[[Point], Any], box: Box, points: Integer, *, deviation: Number = 0.0, key: Key
 ) -> Problem:
     """The problem of fitting a function from its values at uniform random points.
 
@@ -120,13 +129,12 @@ def sampled(
         function: A function of `p`. It is also the reference.
         box: Where the points lie.
         points: How many there are.
-        noise: The mean size of Gaussian noise, relative to the mean size of the values.
+        deviation: The standard deviation of Gaussian noise that is added to the values.
         key: Draws the points and the noise.
     """
-    if not 0 <= noise < np.inf:
-        raise ValueError(f"`noise` must be finite and not negative, but is {noise}.")
+    if not 0 <= deviation < np.inf:
+        raise ValueError(f"The noise must be finite and not negative, but its deviation is {deviation}.")
     random = generator(key)
     xs = random.uniform(*np.array(box.bounds).T, size=(at_least(1, points, "`points`"), len(box.names)))
     ys = evaluate(function, box, xs)
-    deviation = noise * np.abs(ys).mean(0) * np.sqrt(np.pi / 2)
     return Problem(box, {"data": Data(xs, ys + deviation * random.normal(size=ys.shape))}, reference=function)

@@ -91,7 +91,9 @@ def fit(
     if run.result.status in (Status.DIVERGED, Status.INTERRUPTED):
         logging.getLogger("kanzoo").warning(run.result.message)
     elif best.model is not None:
-        run = run.update(model=best.model, message=f"{run.result.message} The model is that of step {best.step}.")
+        run = run.update(
+            model=best.model, message=f"{run.result.message} The model is that of step {best.step}."
+        )
     return run.update(error=measure(run.result.model)).result
 
 

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 import equinox as eqx
+import jax
 import numpy as np
 
 from ._divergence import diagnose
@@ -42,12 +43,17 @@ class Run:
         """Take one chunk of steps, going no further than step `until`."""
         step, began = self.result.steps, time.perf_counter()
         count = min(until - step, self.pace, minibatches.steps)
-        state, record = advance(self.state, task, minibatches.rows(step, count), np.int32(count))
+        rows = jax.device_put(minibatches.rows(step, count))
+        state, record = advance(self.state, task, rows, jax.device_put(np.int32(count)))
         taken = int(state.step) - step
         losses = np.array(np.asarray(record)[:taken])
         pace = max(1, int(taken * _CHUNK_SECONDS / (time.perf_counter() - began)))
         if not np.any(state.failed):
-            return Run(state, self.result, pace).record(chunks=(losses,)).update(model=state.model, steps=step + taken)
+            return (
+                Run(state, self.result, pace)
+                .record(chunks=(losses,))
+                .update(model=state.model, steps=step + taken)
+            )
         model, message = eqx.combine(state.sound, state.rest), diagnose(state, task, losses[-1])
         run = self.record(chunks=(losses[:-1],))
         return run.update(model=model, steps=step + taken - 1, status=Status.DIVERGED, message=message)

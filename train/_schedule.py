@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from operator import index
 from typing import Any
 
 import jax
@@ -29,10 +30,10 @@ class GridSchedule:
     """
 
     @checked
-    def __init__(self, grids: Mapping[Integer, Integer | Sizes], *, rate_scale: Number = 1.0) -> None:
+    def __init__(self, grids: Mapping[Any, Integer | Sizes], *, rate_scale: Number = 1.0) -> None:
         if not 0 < rate_scale < np.inf:
             raise ValueError(f"`rate_scale` must be positive and finite, but is {rate_scale}.")
-        self.grids, self.rate_scale = {int(step): grid for step, grid in grids.items()}, float(rate_scale)
+        self.grids, self.rate_scale = {index(step): grid for step, grid in grids.items()}, float(rate_scale)
 
     def check(self, model: Any, steps: int) -> None:
         """Refuse before training what would fail, or be skipped, in the middle of it."""
@@ -50,7 +51,9 @@ class GridSchedule:
         xs = probes(model, 8192)
         change = relative_distance(predict(model, xs), predict(before, xs))
         rate = state.rate * self.rate_scale
-        state = dataclasses.replace(state, params=params, rest=rest, sound=params, optimiser=optimiser, rate=rate)
+        state = dataclasses.replace(
+            state, params=params, rest=rest, sound=params, optimiser=optimiser, rate=rate
+        )
         return state, Extension(step, model.grid, change)
 
 

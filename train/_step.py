@@ -97,7 +97,9 @@ def advance(
 
     def step(carry: tuple[State, Array]) -> tuple[State, Array]:
         state, record = carry
-        batch = task.batch(state.step, fixed, {name: index[state.step - first] for name, index in rows.items()})
+        batch = task.batch(
+            state.step, fixed, {name: index[state.step - first] for name, index in rows.items()}
+        )
         after, losses = _step(state, task, rest, batch)
         return after, record.at[state.step - first].set(losses.astype(record.dtype))
 

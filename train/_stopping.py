@@ -4,11 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import numpy as np
 from jaxtyping import Array
 
 from .._common.checks import Integer, Key, Number, at_least, checked
+from .._common.jets import total
 from ..problems import Problem
 from ._result import Result
 
@@ -71,4 +71,4 @@ class EarlyStopping:
 
 @eqx.filter_jit
 def _total(problem: Problem, model: Any, key: Key) -> Array:
-    return sum(jax.tree.leaves(problem.losses(model, problem.sample(key))))
+    return total(problem.losses(model, problem.sample(key)).values())

@@ -24,9 +24,9 @@ def require_cover(model: Any, problem: Problem) -> None:
         if outside.any():
             row, axis = np.argwhere(outside)[0]
             raise ValueError(
-                f"The term {name!r} reaches {problem.domain.names[axis]} = {points[row, axis]:.9g}, outside the "
-                f"model's bounds ({low[axis]:.9g}, {high[axis]:.9g}). Build the model with bounds that cover it, "
-                "such as `problem.bounds`."
+                f"The term {name!r} reaches {problem.domain.names[axis]} = {points[row, axis]:.12g}, "
+                f"outside the model's bounds ({low[axis]:.12g}, {high[axis]:.12g}). Build the model with "
+                "bounds that cover it, such as `problem.bounds`."
             )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.checks import Table, as_table, checked
-from .._common.numerics import sobol
+from .._common.numerics import scattered
 from ._kan import AbstractKAN
 from ._model import AbstractModel
 from ._predict import map_chunks
@@ -23,7 +23,8 @@ def share_outside(model: AbstractKAN, xs: Table) -> Float[np.ndarray, " hidden_l
     """
     xs = as_table(xs, "xs", model.in_size)
     chunks = map_chunks(_outside, model, xs)
-    return sum(np.asarray(shares)[:, : rows.stop - rows.start].sum(1) for rows, shares in chunks) / len(xs)
+    sums = [np.asarray(shares)[:, : rows.stop - rows.start].sum(1) for rows, shares in chunks]
+    return np.sum(sums, axis=0) / len(xs)
 
 
 def activation_ranges(model: AbstractKAN, xs: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -33,14 +34,16 @@ def activation_ranges(model: AbstractKAN, xs: np.ndarray | None) -> list[tuple[n
     ranges = [(np.array(math.inf), np.array(-math.inf))] * (len(model.layers) - 1)
     for table in tables:
         for _, chunk in map_chunks(_ranges, model, table):
-            ranges = [(np.minimum(a, c), np.maximum(b, d)) for (a, b), (c, d) in zip(ranges, chunk, strict=True)]
+            ranges = [
+                (np.minimum(a, c), np.maximum(b, d)) for (a, b), (c, d) in zip(ranges, chunk, strict=True)
+            ]
     return ranges
 
 
 def probes(model: AbstractModel, count: int) -> Float[np.ndarray, "count inputs"]:
     """Points spread evenly through a model's bounds, with some on its faces and corners."""
     count = min(count, max(4096, 2**22 // model.in_size))
-    return model.inputs.from_unit(np.clip(1.1 * (2 * sobol(count, model.in_size) - 1), -1, 1))
+    return model.inputs.from_unit(np.clip(1.1 * (2 * scattered(count, model.in_size) - 1), -1, 1))
 
 
 @eqx.filter_jit

@@ -5,6 +5,7 @@ or a reduction the chain then runs unvectorised, and many times over. So the ker
 worth storing, which makes a training step several times faster.
 """
 
+import jax
 import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
@@ -14,6 +15,15 @@ from jaxtyping import Array
 def barrier(x: Array) -> Array:
     """The identity. On a CPU, `x` and its cotangent are each computed once and stored."""
     return _barrier.bind(x)
+
+
+@jax.custom_jvp
+def cotangent_barrier(x: Array) -> Array:
+    """The identity. On a CPU, the cotangent of `x` is computed once and stored."""
+    return x
+
+
+cotangent_barrier.defjvp(lambda primals, tangents: (cotangent_barrier(*primals), barrier(*tangents)))
 
 
 def sum_over(x: Array, axis: int) -> Array:

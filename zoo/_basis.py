@@ -24,7 +24,7 @@ def spread(
     active: Sequence[Float[Array, "axes points"]], first: Int[Array, "axes points"], size: int
 ) -> Float[Array, "axes size points"]:
     """Place each point's active basis functions, the first of which is number `first`, among zeros."""
-    slot = jnp.arange(size, dtype=first.dtype)[:, None] - first[:, None]
+    slot = jnp.arange(size, dtype=first.dtype)[None, :, None] - first[:, None]
     dense = jnp.zeros(slot.shape, active[0].dtype)
     for index, values in enumerate(active):
         dense = jnp.where(slot == index, values[:, None], dense)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from .._common.jets import derivatives
 from .._common.numerics import take
-from ._barrier import barrier
+from ._barrier import barrier, cotangent_barrier
 from ._basis import horner
 from ._knots import Knots
 
@@ -17,7 +17,7 @@ from ._knots import Knots
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
 def features(knots: Knots, x: Float[Array, "inputs points"], order: int) -> list[Array]:
     """The B-splines and then silu, of which an edge is a weighted sum: (inputs, size + 1, points) each."""
-    last = (np.arange(knots.size + 1) == knots.size)[:, None]
+    last = (np.arange(knots.size + 1) == knots.size)[None, :, None]
     splines, bases = knots.dense(x, order, knots.size + 1), derivatives(jax.nn.silu, x, order)
     return [barrier(jnp.where(last, base[:, None], s)) for base, s in zip(bases, splines, strict=True)]
 
@@ -45,8 +45,8 @@ def look_up(
     table = jnp.pad(pieces.reshape(-1, powers), ((0, 0), (0, -powers % 4)))
     edge = which * outputs * inputs + np.arange(outputs * inputs, dtype=np.int32).reshape(outputs, inputs, 1)
     cell, t, slope = knots.locate(x)
-    rows = barrier(take(table, edge * cells + (cell + knots.reach)[None]).swapaxes(-1, -2))
+    rows = cotangent_barrier(take(table, edge * cells + (cell + knots.reach)[None]).swapaxes(-1, -2))
     splines = horner(jnp.unstack(rows, axis=-2)[:powers], barrier(t)[None], slope[None], order)
-    weights = barrier(jnp.broadcast_to(base_weights[..., None], splines[0].shape))
+    weights = cotangent_barrier(jnp.broadcast_to(base_weights[..., None], splines[0].shape))
     bases = derivatives(jax.nn.silu, x, order)
-    return [barrier(spline + weights * base[None]) for base, spline in zip(bases, splines, strict=True)]
+    return [cotangent_barrier(s + weights * base[None]) for base, s in zip(bases, splines, strict=True)]

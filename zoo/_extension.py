@@ -55,6 +55,8 @@ def regrid(model: Any, grid: Integer | Sizes, points: Table) -> Regridded:
         old = layer.knots
         new = follow(old, count, *ranges[index - 1]) if index else replace(old, cells=count)
         same = eqx.tree_equal(old, new)
-        layers.append(layer if same else replace(layer, knots=new, coefficients=refit(layer.coefficients, old, new)))
+        layers.append(
+            layer if same else replace(layer, knots=new, coefficients=refit(layer.coefficients, old, new))
+        )
         carriers[f".layers[{index}].coefficients"] = partial(interpolate, old=old, new=new)
     return Regridded(replace(model, layers=tuple(layers)), carriers)

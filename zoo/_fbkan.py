@@ -55,13 +55,16 @@ class FBKAN(AbstractKAN):
         key: Key,
     ) -> None:
         widths = as_widths(widths)
-        shapes, counts = layer_shapes(widths, grid, degree), one_each(subdomains, widths[0], "subdomains", "axes")
+        shapes, counts = (
+            layer_shapes(widths, grid, degree),
+            one_each(subdomains, widths[0], "subdomains", "axes"),
+        )
         self.inputs, self.outputs = frames(widths[0], widths[-1], bounds, dtype)
         dtype = self.inputs.radius.dtype
         _require_room(counts, shapes)
         self.windows = Windows(counts, float(overlap), dtype)
         self.subdomains = subdomains_of(self.windows)
-        self.layers = eqx.filter_vmap(new_layers)(jax.random.split(key, math.prod(counts)), shapes, dtype)
+        self.layers = new_layers(key, shapes, dtype, math.prod(counts))
 
     @property
     def stack(self) -> tuple[Layer, ...]:
@@ -115,6 +118,6 @@ def _require_room(counts: tuple[int, ...], shapes: list[tuple[int, ...]]) -> Non
     parameters = subdomains * sum(inputs * outputs * (cells + k + 2) for inputs, outputs, cells, k in shapes)
     if parameters > 2**28:
         raise ValueError(
-            f"{' × '.join(map(str, counts))} = {subdomains:,} subdomains would hold {parameters:,} parameters. "
+            f"{subdomains:,} subdomains, {counts} along the axes, would hold {parameters:,} parameters. "
             "Give `subdomains` a count for each axis, with 1 on the axes that need no splitting."
         )

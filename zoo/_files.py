@@ -29,7 +29,8 @@ from ._windows import Windows
 FORMAT = 1
 """The names of these parts and of their fields are the format: changing one needs a migration."""
 _PARTS = {
-    kind.__name__: kind for kind in (KAN, FBKAN, MLP, Frame, Knots, Layer, Windows, Subdomain, Affine, Fourier)
+    kind.__name__: kind
+    for kind in (KAN, FBKAN, MLP, Frame, Knots, Layer, Windows, Subdomain, Affine, Fourier)
 }
 _HEADER = "kanzoo"
 
@@ -66,12 +67,20 @@ def load(path: str | os.PathLike, *, like: eqx.Module | None = None) -> Any:
         try:
             arrays = dict(np.lib.npyio.NpzFile(file))
             header = json.loads(str(arrays[_HEADER]))
-            version, description = int(header["format"]), header["model"]
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, RuntimeError) as error:
+            version = int(header["format"])
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            OSError,
+            KeyError,
+            ValueError,
+            RuntimeError,
+        ) as error:
             raise ValueError(f"{path} is not a kanzoo model, or is cut off or damaged ({error}).") from error
     if version > FORMAT:
         raise ValueError(f"{path} has format {version}, but this kanzoo reads up to {FORMAT}: upgrade it.")
-    return _rebuild(description, "model", arrays, like)
+    return _rebuild(header["model"], "model", arrays, like)
 
 
 def _describe(part: Any, path: str, arrays: dict[str, Any]) -> Any:
@@ -91,24 +100,32 @@ def _describe(part: Any, path: str, arrays: dict[str, Any]) -> Any:
         return {"dict": each(part)}
     if isinstance(part, eqx.Module):
         kind = type(part).__name__
-        return {"part" if _PARTS.get(kind) is type(part) else "own_part": kind, "fields": each(fields_of(part))}
+        return {
+            "part" if _PARTS.get(kind) is type(part) else "own_part": kind,
+            "fields": each(fields_of(part)),
+        }
     if name := name_of(part):
         return {"activation": name}
     if any(map(eqx.is_array, jax.tree.leaves(part))):
-        raise TypeError(f"Cannot save the arrays in {path}, a {type(part).__name__}: use a module, list or dict.")
+        raise TypeError(
+            f"Cannot save the arrays in {path}, a {type(part).__name__}: use a module, list or dict."
+        )
     return {"own": getattr(part, "__name__", type(part).__name__)}
 
 
 def _rebuild(description: Any, path: str, arrays: dict[str, np.ndarray], like: Any) -> Any:
     def each(children: Mapping[Any, Any]) -> dict[Any, Any]:
         likes = _children(like)
-        return {name: _rebuild(child, f"{path}.{name}", arrays, likes.get(name)) for name, child in children.items()}
+        return {
+            name: _rebuild(child, f"{path}.{name}", arrays, likes.get(name))
+            for name, child in children.items()
+        }
 
     match description:
         case {"array": name}:
             if jax.dtypes.canonicalize_dtype(arrays[name].dtype) != arrays[name].dtype:
                 raise ValueError(
-                    f'The file holds {arrays[name].dtype}: call `jax.config.update("jax_enable_x64", True)` first.'
+                    f'The file holds {arrays[name].dtype}: set `jax.config.update("jax_enable_x64", True)`.'
                 )
             return jnp.asarray(arrays[name])
         case {"tuple": items} | {"list": items}:
@@ -125,8 +142,8 @@ def _rebuild(description: Any, path: str, arrays: dict[str, np.ndarray], like: A
             return like
         case {"own": name} | {"own_part": name}:
             raise ValueError(
-                f"{path} is `{name}`, which is not part of kanzoo. Call `load(path, like=model)` with a model "
-                "that holds the same there."
+                f"{path} is `{name}`, which is not part of kanzoo. Call `load(path, like=model)` with a "
+                "model that holds the same there."
             )
         case dict():
             raise ValueError(f"{path} is of a kind that this kanzoo does not know: upgrade it.")

@@ -83,7 +83,7 @@ class KAN(AbstractKAN):
     ) -> None:
         widths = as_widths(widths)
         self.inputs, self.outputs = frames(widths[0], widths[-1], bounds, dtype)
-        self.layers = new_layers(key, layer_shapes(widths, grid, degree), self.inputs.radius.dtype)
+        self.layers = new_layers(key, layer_shapes(widths, grid, degree), self.inputs.radius.dtype, None)
 
     @property
     def stack(self) -> tuple[Layer, ...]:
@@ -117,9 +117,21 @@ def layer_shapes(widths: list[int], grid: Integer | Sizes, degree: Integer | Siz
 
 
 @eqx.filter_jit
-def new_layers(key: Key, shapes: list[tuple[int, ...]], dtype: np.dtype) -> tuple[Layer, ...]:
-    layers = []
-    for (inputs, outputs, cells, degree), layer_key in zip(shapes, jax.random.split(key, len(shapes)), strict=True):
-        high = jnp.ones(inputs, dtype)
-        layers.append(Layer(Knots(-high, high, cells, degree, fades=bool(layers)), outputs, key=layer_key))
-    return tuple(layers)
+def new_layers(
+    key: Key, shapes: list[tuple[int, ...]], dtype: np.dtype, count: int | None
+) -> tuple[Layer, ...]:
+    """The layers of one network, or of a stack of `count`. One draw compiles faster than many."""
+    sizes = [inputs * outputs * (cells + degree + 1) for inputs, outputs, cells, degree in shapes]
+
+    def network(noise: Array) -> tuple[Layer, ...]:
+        layers = []
+        for (inputs, outputs, cells, degree), part in zip(
+            shapes, jnp.split(noise, np.cumsum(sizes[:-1])), strict=True
+        ):
+            high = jnp.ones(inputs, dtype)
+            knots = Knots(-high, high, cells, degree, fades=bool(layers))
+            layers.append(Layer(knots, part.reshape(outputs, inputs, -1)))
+        return tuple(layers)
+
+    noise = jax.random.uniform(key, (count or 1, sum(sizes)), dtype, -(3**0.5), 3**0.5)
+    return network(noise[0]) if count is None else eqx.filter_vmap(network)(noise)

@@ -7,13 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from .._common.checks import Key
 from .._common.jets import Jet, Partials, compose, order_of
 from .._common.numerics import einsum, take
 from ._barrier import barrier, sum_over
 from ._edges import features, look_up
 from ._knots import Knots
-import os
+
 _T = TypeVar("_T")
 Which = Int[Array, ""]
 
@@ -30,14 +29,12 @@ class Layer(eqx.Module):
     spline_weights: Float[Array, "outputs inputs"]
     base_weights: Float[Array, "outputs inputs"]
 
-    def __init__(self, knots: Knots, out_size: int, *, key: Key) -> None:
-        in_size, dtype = len(knots.low), knots.low.dtype
-        noise = jax.random.normal(key, (out_size, in_size, knots.size + 2), dtype)
+    def __init__(self, knots: Knots, noise: Float[Array, "outputs inputs size_and_base"]) -> None:
+        """Start from `noise` of unit variance: small splines, on bases that keep the signal's size."""
         self.knots = knots
-        c,s,b=eval(os.environ.get("INIT","(.1,1,in_size**-.5)"))
-        self.coefficients = c * noise[..., 2:]
-        self.spline_weights = jnp.ones((out_size, in_size), dtype)*s if s>0 else s*noise[...,1]
-        self.base_weights = b * noise[..., 0]
+        self.coefficients = 0.1 * noise[..., 1:]
+        self.spline_weights = jnp.ones_like(noise[..., 0])
+        self.base_weights = noise[..., 0] / len(knots.low) ** 0.5
 
     @property
     def footprint(self) -> int:
@@ -95,5 +92,7 @@ def member(stack: _T, which: Which) -> _T:
     return jax.tree.map(lambda leaf: take(leaf, which), stack)
 
 
-def _contract(matrix: Float[Array, "outputs inputs size"], values: Float[Array, "inputs size points"]) -> Array:
+def _contract(
+    matrix: Float[Array, "outputs inputs size"], values: Float[Array, "inputs size points"]
+) -> Array:
     return einsum("oj,jn->on", matrix.reshape(len(matrix), -1), values.reshape(-1, values.shape[-1]))

@@ -76,7 +76,7 @@ class MLP(AbstractModel):
             raise ValueError(f"`fourier_scale` must be positive and finite, but is {fourier_scale}.")
         self.inputs, self.outputs = frames(widths[0], widths[-1], bounds, dtype)
         self.activation = activation
-        scale = np.array(fourier_scale, self.inputs.radius.dtype)
+        scale = jnp.asarray(np.array(fourier_scale, self.inputs.radius.dtype))
         self.fourier, self.layers = _new_weights(key, widths, activation, count, scale)
 
     @property

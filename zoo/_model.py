@@ -130,7 +130,7 @@ def as_widths(widths: Sizes) -> list[int]:
 
 def one_each(value: Integer | Sizes, count: int, name: str, of: str) -> tuple[int, ...]:
     """A positive size for each of `count` layers or axes, from one for all or one for each."""
-    values = np.full(count, value) if np.ndim(value) == 0 else np.asarray(value)
+    values = np.full(count, value) if isinstance(value, Integer) else np.asarray(value)
     if values.shape != (count,):
         raise ValueError(f"`{name}` takes one number, or one for each of {count} {of}, but is {value}.")
     return tuple(at_least(1, size, f"`{name}`") for size in values)

@@ -49,7 +49,7 @@ def replace(part: _M, **changes: Any) -> _M:
 def as_dtype(dtype: Any) -> np.dtype:
     """The dtype asked for, or JAX's default for `None`."""
     dtype = np.dtype(jnp.result_type(float) if dtype is None else dtype)
-    if dtype not in (np.float32, np.float64):
+    if dtype.name not in ("float32", "float64"):
         raise ValueError(f"Models are float32 or float64, not {dtype}.")
     if jax.dtypes.canonicalize_dtype(dtype) != dtype:
         raise ValueError('A float64 model needs `jax.config.update("jax_enable_x64", True)` first.')

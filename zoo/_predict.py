@@ -5,6 +5,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.core
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
@@ -24,9 +25,12 @@ def predict(model: Callable[..., Any], xs: Table) -> Float[np.ndarray | Array, "
         A NumPy array of shape (points, outputs) in the model's dtype, or in float64 if its outputs lie too
         far from zero for float32. Under `jit` or `grad`, a JAX array from one pass over all the points.
     """
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((model, getattr(xs, "T", None)))):
+    if any(
+        isinstance(leaf, jax.core.Tracer)
+        for leaf in jax.tree.leaves((model, xs if eqx.is_array(xs) else None))
+    ):
         return model.jet(xs, [()])[0] if isinstance(model, AbstractModel) else jax.vmap(model)(xs)
-    xs = as_table(xs, "xs", getattr(model, "in_size", None) if isinstance(model, AbstractModel) else None)
+    xs = as_table(xs, "xs", model.in_size if isinstance(model, AbstractModel) else None)
     level = np.asarray(model.outputs.origin if isinstance(model, AbstractModel) else 0.0)
     values = None
     for rows, chunk in map_chunks(_values, model, xs, level):
@@ -38,7 +42,9 @@ def predict(model: Callable[..., Any], xs: Table) -> Float[np.ndarray | Array, "
     return np.add(values, level, out=values) if level.any() else values
 
 
-def map_chunks(function: Callable[..., Any], model: Any, xs: np.ndarray, *args: Any) -> Iterator[tuple[slice, Any]]:
+def map_chunks(
+    function: Callable[..., Any], model: Any, xs: np.ndarray, *args: Any
+) -> Iterator[tuple[slice, Any]]:
     """Yield the rows of each chunk and `function(model, x, x0, *args)`, where `x0 + x` are its points.
 
     A short chunk is filled up with its last point to one of a few lengths, so that few need compiling.

@@ -48,9 +48,9 @@ def refit(coefficients: Array, old: Knots, new: Knots) -> Array:
     weights = np.where((places > 0) & (places < new.cells), 1, _BEYOND)
     with jax.enable_x64():
         widened = Knots(jnp.array([-1.0 * degree]), jnp.array([1.0 * cells - degree]), cells, degree, False)
-        design = np.asarray(_design(widened, places))
-        wide = jax.tree.map(lambda leaf: np.asarray(leaf, float), (coefficients, old))
-        values = np.asarray(_sample(*wide, new.places(places)))
+        design = np.asarray(_design(widened, jnp.asarray(places)))
+        coefficients64, old64 = jax.tree.map(lambda leaf: np.asarray(leaf, float), (coefficients, old))
+        values = np.asarray(_sample(coefficients64, old64, jnp.asarray(new.places(places))))
     solve = np.linalg.pinv(design.T * weights[:, None], rtol=1e-15) * weights
     return jnp.asarray((values @ solve[degree:-degree].T).astype(coefficients.dtype))
 
@@ -73,8 +73,8 @@ def _design(knots: Knots, x: Float[Array, " places"]) -> Float[Array, "size plac
 
 @eqx.filter_jit
 def _sample(coefficients: Array, knots: Knots, x: Array) -> Array:
-    def one(coefficients: Array, knots: Knots, x: Array) -> Array:
-        no_base = jnp.zeros(coefficients.shape[:2])
-        return look_up(knots.pieces(coefficients)[None], jnp.int32(0), no_base, knots, x, 0)[0]
-
-    return jax.lax.map(lambda each: one(*each), (coefficients, knots, x)) if x.ndim == 3 else one(coefficients, knots, x)
+    """Each edge's spline at its input's row of `x`. A stack of networks is taken one at a time."""
+    if x.ndim == 3:
+        return jax.lax.map(lambda network: _sample(*network), (coefficients, knots, x))
+    no_base = jnp.zeros(coefficients.shape[:2])
+    return look_up(knots.pieces(coefficients)[None], jnp.int32(0), no_base, knots, x, 0)[0]

@@ -10,36 +10,57 @@ from jaxtyping import Array, Float, Int
 from .._common.numerics import take
 from ._barrier import barrier
 
+_LONGEST = 1024
+"""On a CPU, a weight's gradient over more points than this is three times faster in separate tiles."""
 _TILE_COST = 20
 """A tile's overhead, in points. It is weighed against the padding of each subdomain's last tile."""
+
+
+class Broadcast(eqx.Module):
+    """Every subdomain gets every point, in tiles of equal length. It serves where they all overlap."""
+
+    count: int = eqx.field(static=True)
+    points: int = eqx.field(static=True)
+
+    @property
+    def owners(self) -> Int[Array, " tiles"]:
+        return jnp.repeat(jnp.arange(self.count, dtype=jnp.int32), self._blocks)
+
+    @property
+    def _blocks(self) -> int:
+        return -(-self.points // _LONGEST)
+
+    def deal(self, z: Float[Array, "axes points"]) -> Float[Array, "tiles axes length"]:
+        padded = jnp.pad(z, ((0, 0), (0, -self.points % self._blocks)))
+        return jnp.tile(padded.reshape(len(z), self._blocks, -1).swapaxes(0, 1), (self.count, 1, 1))
+
+    def collect(self, values: Float[Array, "tiles outputs length"]) -> Float[Array, "outputs depth points"]:
+        return values.swapaxes(0, 1).reshape(values.shape[1], self.count, -1)[..., : self.points]
 
 
 class Route(eqx.Module):
     """Tiles of equal length, each for one subdomain. Their number suffices however the points cluster."""
 
     owners: Int[Array, " tiles"]
-    sources: Int[Array, "tiles length"] | None
-    """The point in each slot, or `None` if every tile holds every point."""
-    slots: Int[Array, "depth points"] | None
-    """The slot of each pair, or `None` likewise."""
+    sources: Int[Array, "tiles length"]
+    """The point in each slot."""
+    slots: Int[Array, "depth points"]
+    """The slot of each pair."""
 
     def deal(self, z: Float[Array, "axes points"]) -> Float[Array, "tiles axes length"]:
-        if self.sources is None:
-            return jnp.broadcast_to(z, (len(self.owners), *z.shape))
         return jax.vmap(take, (0, None), 1)(z, self.sources)
 
     def collect(self, values: Float[Array, "tiles outputs length"]) -> Float[Array, "outputs depth points"]:
-        values = values.swapaxes(0, 1)
-        if self.slots is None:
-            return values
-        return barrier(jax.vmap(take, (0, None))(values.reshape(len(values), -1), self.slots))
+        return barrier(
+            jax.vmap(take, (0, None))(values.swapaxes(0, 1).reshape(values.shape[1], -1), self.slots)
+        )
 
 
-def route(subdomains: Int[Array, "depth points"], count: int) -> Route:
+def route(subdomains: Int[Array, "depth points"], count: int) -> Route | Broadcast:
     """Route points to `count` subdomains. The rows of `subdomains` differ from each other by constants."""
     depth, points = subdomains.shape
     if depth == count:
-        return Route(jnp.arange(count, dtype=jnp.int32), None, None)
+        return Broadcast(count, points)
     if subdomains.size <= count or points == 1:
         length, tiles = 1, subdomains.size
         slots = jnp.arange(tiles, dtype=jnp.int32).reshape(depth, points)

@@ -43,7 +43,7 @@ def subdomains_of(windows: Windows) -> Subdomain:
         highs.append(z.max(axis=1, where=spanned, initial=-1))
     low, high = jnp.stack(lows, axis=1), jnp.stack(highs, axis=1)
     supports = jnp.stack([windows.supports(axis)[members[axis]] for axis in axes], axis=1)
-    return Subdomain((low + high) / 2, (high - low) / 2, supports)
+    return eqx.filter_vmap(Subdomain)((low + high) / 2, (high - low) / 2, supports)
 
 
 def _profile(windows: Windows, axis: int) -> tuple[Array, Array]:

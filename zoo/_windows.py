@@ -25,7 +25,9 @@ class Windows(AbstractGeometry):
 
     def __init__(self, counts: tuple[int, ...], overlap: float, dtype: np.dtype) -> None:
         if not 1 < overlap < math.inf:
-            raise ValueError(f"`overlap` is {overlap}, which leaves gaps between subdomains: use more than 1.")
+            raise ValueError(
+                f"`overlap` is {overlap}, which leaves gaps between subdomains: use more than 1."
+            )
         self.overlap = jnp.asarray(np.array(overlap, dtype))
         self.counts = counts
         self.depths = tuple(min(count, math.ceil(overlap)) for count in counts)

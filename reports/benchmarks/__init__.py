@@ -1,0 +1,1 @@
+"""Speed against other libraries, as ratios within one run."""

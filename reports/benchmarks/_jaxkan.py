@@ -1,0 +1,111 @@
+# pyright: reportMissingImports=false
+"""An FBKAN made of jaxKAN's networks, stacked by `vmap` and trained inside `lax.scan`."""
+
+import math
+import time
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jaxkan.models.KAN import KAN
+from jaxtyping import Array, ArrayLike
+
+from ..._common.field import AbstractField, Plan
+from ..._common.jets import Jet, Partial, Partials, total
+from ...problems import Problem
+from ._timing import Timing, timing
+
+
+class SetUp(NamedTuple):
+    layer: str
+    without_ynn: bool
+    """XLA's YNNPACK kernels slow some of jaxKAN's layers down, so it is timed with them off too."""
+
+    def __str__(self) -> str:
+        return f"{self.layer} layers" + ", YNNPACK off" * self.without_ynn
+
+
+def set_ups() -> list[SetUp]:
+    switches = (False, True) if jax.default_backend() == "cpu" else (False,)
+    return [SetUp(layer, switch) for layer in ("base", "spline") for switch in switches]
+
+
+class Stack(AbstractField):
+    """Derivatives come from nested `jvp` on the whole batch, which beat reverse mode and `vmap` over axes."""
+
+    params: Any
+    rest: Any
+    centres: np.ndarray
+    radius: np.ndarray
+    graph: Any = eqx.field(static=True)
+    in_size: ClassVar[int] = 2
+    out_size: ClassVar[int] = 1
+    continuity: ClassVar[float] = math.inf
+
+    def batched(self, x: Array) -> Array:
+        z = (x[None] - self.centres[:, None]) / self.radius[None, None]
+        windows = jnp.where(jnp.abs(z) < 1, (1 + jnp.cos(jnp.pi * z)) ** 2, 0).prod(-1)
+        values = jax.vmap(lambda *part: nnx.merge(self.graph, *part[:2])(part[2]))(self.params, self.rest, z)
+        return (windows * values[..., 0]).sum(0, keepdims=True) / windows.sum(0, keepdims=True)
+
+    def plan(self, x: Array, partials: Partials, x0: ArrayLike = 0.0) -> Plan:
+        return Plan(partials, x + jnp.atleast_2d(x0))
+
+    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+        def chain(name: Partial, x: Array) -> Jet:
+            if not name:
+                return {(): self.batched(x) - jnp.atleast_2d(u0)}
+            direction = jnp.zeros_like(x).at[:, name[-1]].set(1)
+            lower, higher = jax.jvp(partial(chain, name[:-1]), (x,), (direction,))
+            return lower | {name: higher[name[:-1]]}
+
+        jet: Jet = {}
+        for name in sorted(plan.partials, key=len, reverse=True):
+            jet = jet if name in jet else jet | chain(name, plan.data)
+        return jet
+
+
+def _stack(problem: Problem, count: int, degree: int, layer: str) -> Stack:
+    parts = [
+        nnx.split(KAN([2, 10, 1], layer, {"k": degree, "G": 5}, seed), nnx.Param, ...)
+        for seed in range(count**2)
+    ]
+    params, rest = jax.tree.map(lambda *leaves: jnp.stack(leaves), *(part[1:] for part in parts))
+    low, high = np.array(problem.bounds).T
+    centres = np.stack(np.meshgrid(*np.linspace(low, high, count).T), axis=-1).reshape(-1, 2)
+    return Stack(params, rest, centres, 1.9 * (high - low) / (2 * (count - 1)), parts[0][0])
+
+
+def time_steps(
+    problem: Problem, count: int, degree: int, rate: float, set_up: SetUp, *, blocks: int, every: int
+) -> tuple[Timing, float]:
+    """The time per Adam step, and from building the model to the end of the first step."""
+    began = time.perf_counter()
+    stack, optimiser = _stack(problem, count, degree, set_up.layer), optax.adam(rate)
+
+    def loss(params: Any, key: Array) -> Array:
+        model = eqx.tree_at(lambda stack: stack.params, stack, params)
+        return total(problem.losses(model, problem.sample(key)).values())
+
+    def step(carry: tuple[Any, Any], key: Array) -> tuple[tuple[Any, Any], Array]:
+        params, state = carry
+        value, grad = jax.value_and_grad(loss)(params, key)
+        updates, state = optimiser.update(grad, state)
+        return (optax.apply_updates(params, updates), state), value
+
+    options = {"xla_cpu_experimental_ynn_fusion_type": ""} if set_up.without_ynn else None
+    block = jax.jit(partial(jax.lax.scan, step), compiler_options=options)
+    carry, stamps, losses = (stack.params, optimiser.init(stack.params)), [], []
+    for keys in jax.random.split(jax.random.key(0), (blocks, every)):
+        carry, values = block(carry, keys)
+        losses.append(float(values.mean()))
+        stamps.append(time.perf_counter())
+    if not losses[-1] < losses[0]:
+        raise RuntimeError(f"jaxKAN's loss did not fall, so its timing means nothing: {losses}")
+    speed = timing(stamps, every)
+    return speed, stamps[0] - began - (every - 1) * speed.median

@@ -1,0 +1,67 @@
+import equinox as eqx
+import jax
+import numpy as np
+import optax
+import pytest
+
+from kanzoo.problems import catalogue
+from kanzoo.train import GridSchedule, fit
+from kanzoo.train._step import Task, advance, start
+from kanzoo.zoo import FBKAN, KAN, MLP, share_outside
+
+KEY = jax.random.key(0)
+CHIRP = catalogue.chirp(points=400, key=KEY)
+
+
+def model():
+    return FBKAN([1, 3, 1], bounds=CHIRP.bounds, subdomains=4, key=KEY)
+
+
+def test_extension_lowers_the_error_without_a_spike_and_compiles_once_a_grid(compilations):
+    schedule = GridSchedule({450: 10, 900: 25}, rate_scale=0.8)
+    result = fit(model(), CHIRP, optax.adam(0.01), steps=1500, schedule=schedule, key=KEY)
+    assert compilations.count("jit(advance)") == 3
+    total, (first, second) = result.history.total, result.history.extensions
+    assert (first.step, first.grid, second.step, result.model.grid) == (450, (10, 10), 900, (25, 25))
+    assert first.change < 1e-5 < second.change < 0.02
+    for step in (450, 900):
+        assert total[step : step + 100].max() < 1.5 * total[step - 1]
+    assert total[-1] < total[449] / 10
+
+
+@pytest.mark.parametrize(
+    "optimiser",
+    [optax.adamw(optax.linear_schedule(0.01, 0.001, 100)), optax.inject_hyperparams(optax.adam)(0.01)],
+)
+def test_adams_moments_and_counts_are_carried(optimiser):
+    task = Task(CHIRP, optax.with_extra_args_support(optimiser), None, KEY)
+    before, _ = advance(start(model(), task), task, {}, np.array(20, np.int32))
+    after, _ = GridSchedule({20: 17}, rate_scale=0.5).extend(before, task, CHIRP)
+    old, new = (optax.tree.get(state.optimiser, "nu").layers[1] for state in (before, after))
+    assert new.coefficients.shape[-1] == 20 and eqx.tree_equal(old.base_weights, new.base_weights)
+    assert (
+        new.coefficients.min() >= 0
+        and old.coefficients.max() / 2 < new.coefficients.max() <= old.coefficients.max()
+    )
+    assert {int(count) for _, count in optax.tree.get_all_with_path(after.optimiser, "count")} == {20}
+    assert after.rate == 0.5
+
+
+@pytest.mark.parametrize("optimiser", [optax.lbfgs(), optax.sgd(0.02, momentum=0.9)])
+def test_other_optimisers_restart(optimiser):
+    kan = KAN([1, 2, 1], bounds=CHIRP.bounds, key=KEY)
+    result = fit(kan, CHIRP, optimiser, steps=120, schedule=GridSchedule({40: 30}), key=KEY)
+    assert result.history.total[-1] < 0.9 * result.history.total[39]
+
+
+def test_training_converges_though_activations_leave_their_grid():
+    wide = eqx.tree_at(lambda m: m.layers[0].coefficients, model(), replace_fn=lambda leaf: 30 * leaf)
+    assert share_outside(wide, np.linspace(0, 8, 99)) > 0.4
+    assert fit(wide, CHIRP, key=KEY).error < 2 * fit(model(), CHIRP, key=KEY).error
+
+
+def test_an_impossible_schedule_is_refused_before_training():
+    with pytest.raises(ValueError, match="step 500 is outside the run"):
+        fit(model(), CHIRP, steps=100, schedule=GridSchedule({500: 10}), key=KEY)
+    with pytest.raises(TypeError, match="no grid"):
+        fit(MLP([1, 2, 1], bounds=CHIRP.bounds, key=KEY), CHIRP, schedule=GridSchedule({50: 10}), key=KEY)

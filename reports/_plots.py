@@ -45,7 +45,7 @@ def plot_solution(
         ys[:, output].reshape(grid[0].shape) for ys in (problem.exact(xs), predict(model, xs))
     )
     panels = [("Solution", exact, exact), (name, predicted, exact), ("Error", *[predicted - exact] * 2)]
-    axes = _new_axes() if axes is None else np.ravel(axes)
+    axes = list(np.ravel(_new_axes() if axes is None else axes))
     for ax, (title, values, scale) in zip(axes, panels, strict=True):
         _draw(ax, grid, values, scale)
         ax.set_title(title, parse_math=False)

@@ -48,7 +48,7 @@ class Run:
         taken = int(state.step) - step
         losses = np.array(np.asarray(record)[:taken])
         pace = max(1, int(taken * _CHUNK_SECONDS / (time.perf_counter() - began)))
-        if not np.any(state.failed):
+        if not np.asarray(state.failed).any():
             return (
                 Run(state, self.result, pace)
                 .record(chunks=(losses,))

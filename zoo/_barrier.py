@@ -5,45 +5,44 @@ or a reduction the chain then runs unvectorised, and many times over. So the ker
 worth storing, which makes a training step several times faster.
 """
 
-import jax
+from typing import Any
+
 import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
 
-def barrier(x: Array) -> Array:
-    """The identity. On a CPU, `x` and its cotangent are each computed once and stored."""
-    return _barrier.bind(x)
+def barrier(x: Array, *, forward: bool = True, backward: bool = True) -> Array:
+    """The identity. On a CPU, `x` is computed once and stored, and so is its cotangent on the way back.
 
-
-@jax.custom_jvp
-def cotangent_barrier(x: Array) -> Array:
-    """The identity. On a CPU, the cotangent of `x` is computed once and stored."""
-    return x
-
-
-cotangent_barrier.defjvp(lambda primals, tangents: (cotangent_barrier(*primals), barrier(*tangents)))
+    Each store is a kernel to compile, so a caller may ask for only one of the two.
+    """
+    return _barrier.bind(x, forward=forward, backward=backward)
 
 
 def sum_over(x: Array, axis: int) -> Array:
-    """A sum that is fused with nothing."""
-    return barrier(barrier(x).sum(axis))
+    """A sum that is not fused with what it adds up."""
+    return barrier(x, backward=False).sum(axis)
 
 
-def _store(x: Array) -> Array:
+def _store(x: Array, *, forward: bool, backward: bool) -> Array:
     # JAX 0.10 drops `optimization_barrier` before fusion. A scatter is never fused, and runs in place.
     # It needs two entries, since a scatter of one becomes a slice.
-    if x.size < 2:
+    if not forward or x.size < 2:
         return x
     corners = x.at[np.unravel_index([0, x.size - 1], x.shape)]
     return corners.multiply(1, unique_indices=True, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def _transpose(ct: Any, _: Any, *, forward: bool, backward: bool) -> list[Any]:
+    return [ct if isinstance(ct, ad.Zero) else barrier(ct, forward=backward, backward=forward)]
+
+
 _barrier = Primitive("kanzoo_barrier")
-_barrier.def_impl(lambda x: x)
-_barrier.def_abstract_eval(lambda x: x)
-ad.deflinear2(_barrier, lambda cotangent, _: [barrier(cotangent)])
+_barrier.def_impl(lambda x, **_: x)
+_barrier.def_abstract_eval(lambda x, **_: x)
+ad.deflinear2(_barrier, _transpose)
 batching.defvectorized(_barrier)
-mlir.register_lowering(_barrier, lambda _, x: [x])
+mlir.register_lowering(_barrier, lambda _, x, **__: [x])
 mlir.register_lowering(_barrier, mlir.lower_fun(_store, multiple_results=False), platform="cpu")

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from .._common.jets import derivatives
 from .._common.numerics import take
-from ._barrier import barrier, cotangent_barrier
+from ._barrier import barrier
 from ._basis import horner
 from ._knots import Knots
 
@@ -45,8 +45,8 @@ def look_up(
     table = jnp.pad(pieces.reshape(-1, powers), ((0, 0), (0, -powers % 4)))
     edge = which * outputs * inputs + np.arange(outputs * inputs, dtype=np.int32).reshape(outputs, inputs, 1)
     cell, t, slope = knots.locate(x)
-    rows = cotangent_barrier(take(table, edge * cells + (cell + knots.reach)[None]).swapaxes(-1, -2))
+    rows = barrier(take(table, edge * cells + (cell + knots.reach)[None]).swapaxes(-1, -2), forward=False)
     splines = horner(jnp.unstack(rows, axis=-2)[:powers], barrier(t)[None], slope[None], order)
-    weights = cotangent_barrier(jnp.broadcast_to(base_weights[..., None], splines[0].shape))
+    weights = barrier(jnp.broadcast_to(base_weights[..., None], splines[0].shape), forward=False)
     bases = derivatives(jax.nn.silu, x, order)
-    return [cotangent_barrier(s + weights * base[None]) for base, s in zip(bases, splines, strict=True)]
+    return [barrier(s + weights * base[None], forward=False) for base, s in zip(bases, splines, strict=True)]

@@ -18,6 +18,7 @@ from jaxtyping import Array, ArrayLike
 from ..._common.field import AbstractField, Plan
 from ..._common.jets import Jet, Partial, Partials, total
 from ...problems import Problem
+from ...zoo._barrier import barrier
 from ._timing import Timing, timing
 
 
@@ -48,10 +49,10 @@ class Stack(AbstractField):
     continuity: ClassVar[float] = math.inf
 
     def batched(self, x: Array) -> Array:
-        z = (x[None] - self.centres[:, None]) / self.radius[None, None]
+        z = barrier((x[None] - self.centres[:, None]) / self.radius[None, None])
         windows = jnp.where(jnp.abs(z) < 1, (1 + jnp.cos(jnp.pi * z)) ** 2, 0).prod(-1)
         values = jax.vmap(lambda *part: nnx.merge(self.graph, *part[:2])(part[2]))(self.params, self.rest, z)
-        return (windows * values[..., 0]).sum(0, keepdims=True) / windows.sum(0, keepdims=True)
+        return (barrier(windows / windows.sum(0, keepdims=True)) * barrier(values[..., 0])).sum(0, keepdims=True)
 
     def plan(self, x: Array, partials: Partials, x0: ArrayLike = 0.0) -> Plan:
         return Plan(partials, x + jnp.atleast_2d(x0))

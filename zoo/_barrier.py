@@ -22,8 +22,8 @@ def barrier(x: Array, *, forward: bool = True, backward: bool = True) -> Array:
 
 
 def sum_over(x: Array, axis: int) -> Array:
-    """A sum that is not fused with what it adds up."""
-    return barrier(x, backward=False).sum(axis)
+    """A sum that is fused neither with what it adds up, nor with what its cotangent comes from."""
+    return barrier(barrier(x, backward=False).sum(axis), forward=False)
 
 
 def _store(x: Array, *, forward: bool, backward: bool) -> Array:

@@ -63,7 +63,7 @@ class FBKAN(AbstractKAN):
         dtype = self.inputs.radius.dtype
         _require_room(counts, shapes)
         self.windows = Windows(counts, float(overlap), dtype)
-        self.subdomains = subdomains_of(self.windows)
+        self.subdomains = subdomains_of(counts, float(overlap), dtype)
         self.layers = new_layers(key, shapes, dtype, math.prod(counts))
 
     @property

@@ -5,9 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from .._common.jets import product
 from ._parts import AbstractGeometry
-from ._windows import Windows
+from ._windows import bump
 
 THRESHOLD = 1e-4
 """A grid spans the part of the domain where its window exceeds this (section 2.4 of the FBKAN paper)."""
@@ -27,29 +26,29 @@ class Subdomain(AbstractGeometry):
         return (inside - self.centre[:, None]) / self.radius[:, None]
 
 
-@eqx.filter_jit
-def subdomains_of(windows: Windows) -> Subdomain:
+def subdomains_of(counts: tuple[int, ...], overlap: float, dtype: np.dtype) -> Subdomain:
     """Every window's subdomain, stacked."""
-    axes = range(len(windows.counts))
-    members = np.indices(windows.counts).reshape(len(axes), -1)
-    profiles = [[array[members[axis]] for array in _profile(windows, axis)] for axis in axes]
-    peaks = [values.max(axis=1, keepdims=True) for _, values in profiles]
-    lows, highs = [], []
-    for (z, values), peak in zip(profiles, peaks, strict=True):
-        spanned = values * (product(peaks) / peak) > THRESHOLD
+    members = np.indices(counts).reshape(len(counts), -1)
+    profiles = [[part[own] for part in _profile(n, overlap)] for n, own in zip(counts, members, strict=True)]
+    peaks = np.stack([values.max(axis=1, keepdims=True) for _, values, _ in profiles])
+    ranges = []
+    for (z, values, _), peak in zip(profiles, peaks, strict=True):
+        spanned = values * (peaks.prod(0) / peak) > THRESHOLD
         # With a vast overlap in many dimensions a window may nowhere reach the threshold.
         spanned |= ~spanned.any(axis=1, keepdims=True)
-        lows.append(z.min(axis=1, where=spanned, initial=1))
-        highs.append(z.max(axis=1, where=spanned, initial=-1))
-    low, high = jnp.stack(lows, axis=1), jnp.stack(highs, axis=1)
-    supports = jnp.stack([windows.supports(axis)[members[axis]] for axis in axes], axis=1)
-    return eqx.filter_vmap(Subdomain)((low + high) / 2, (high - low) / 2, supports)
+        ranges.append([z.min(axis=1, where=spanned, initial=1), z.max(axis=1, where=spanned, initial=-1)])
+    low, high = np.transpose(ranges, (1, 2, 0))
+    fields = (low + high) / 2, (high - low) / 2, np.stack([support for *_, support in profiles], axis=1)
+    return eqx.filter_vmap(Subdomain)(*(jnp.asarray(field.astype(dtype)) for field in fields))
 
 
-def _profile(windows: Windows, axis: int) -> tuple[Array, Array]:
-    """Points across each of an axis' factors, within the cube, and the factor's values there."""
-    low, high = jnp.clip(windows.supports(axis), -1, 1).T
-    z = jnp.linspace(low, high, _SAMPLES, axis=1)
-    index, (values,) = windows.along(axis, z.ravel(), 0)
-    own = index == (jnp.arange(z.size) // _SAMPLES)[None]
-    return z, jnp.where(own, values, 0).sum(axis=0).reshape(z.shape)
+def _profile(count: int, overlap: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each window on an axis: points across it within the cube, its values there, and its support."""
+    spacing = 2 / max(count - 1, 1)
+    centres, reach = np.linspace(-1, 1, count), spacing * overlap / 2 if count > 1 else 4
+    supports = centres[:, None] + [-reach, reach]
+    z = np.linspace(*supports.clip(-1, 1).T, _SAMPLES, axis=1)
+    depth = min(count - 1, int(overlap))
+    near = np.arange(count) + np.arange(-depth, depth + 1)[:, None]
+    raw = bump((z + 1 - spacing * near[..., None]) / reach, np.cos) * ((near >= 0) & (near < count))[..., None]
+    return z, raw[depth] / raw.sum(0), supports

@@ -1,6 +1,8 @@
 """The partition of unity that blends an FBKAN's subdomains (equations 8 to 10 of the FBKAN paper)."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -13,6 +15,11 @@ from ._parts import AbstractGeometry
 
 CONTINUITY = 3
 """A window meets zero as the fourth power of the distance."""
+
+
+def bump(s: Any, cos: Callable[[Any], Any]) -> Any:
+    """A window before normalisation, s half-widths from its centre: (1 + cos πs)² / 4, without cancellation."""
+    return ((abs(s) < 1) * cos(math.pi / 2 * s)) ** 4
 
 
 class Windows(AbstractGeometry):
@@ -52,17 +59,10 @@ class Windows(AbstractGeometry):
 
         def windows(z: Array) -> Array:
             s = ((z[None] + 1) * spacings - index.astype(z.dtype)) * (2 / self.overlap)
-            raw = jnp.where(jnp.abs(s) < 1, barrier(jnp.cos(jnp.pi / 2 * s)), 0) ** 4  # (1 + cos πs)² / 4
+            raw = bump(s, lambda angle: barrier(jnp.cos(angle)))
             return raw / total(list(raw))[None]
 
         return index, [barrier(factor) for factor in derivatives(windows, z, order)]
-
-    def supports(self, axis: int) -> Float[Array, "count 2"]:
-        """The interval outside which each of an axis' factors is zero. It may pass the cube's faces."""
-        count = self.counts[axis]
-        centres = jnp.linspace(-1, 1, count, dtype=self.overlap.dtype)
-        reach = self.overlap / (count - 1) if count > 1 else 4
-        return jnp.stack([centres - reach, centres + reach], axis=1)
 
     def _expand(self, factor: Array, axis: int) -> Array:
         """From one row for each window on an axis to one row for each combination of windows."""

@@ -60,8 +60,9 @@ def _compare(case: Case) -> dict[str, Any]:
     fastest = min(peers, key=lambda set_up: peers[set_up][0].fastest)
     jax.clear_caches()
     began, optimiser = time.perf_counter(), optax.adam(case.rate)
+    unmeasured = Problem(case.problem.domain, case.problem.terms)  # The peer measures no error either.
     model = _model(case.problem, case.subdomains, case.degree)
-    fit(model, case.problem, optimiser, steps=1, progress=False, key=jax.random.key(0))
+    fit(model, unmeasured, optimiser, steps=1, progress=False, key=jax.random.key(0))
     first = time.perf_counter() - began
     ours, result = time_fit(model, case.problem, optimiser, blocks=case.steps // 200, every=200)
     return {

@@ -50,5 +50,7 @@ def _profile(count: int, overlap: float) -> tuple[np.ndarray, np.ndarray, np.nda
     z = np.linspace(*supports.clip(-1, 1).T, _SAMPLES, axis=1)
     depth = min(count - 1, int(overlap))
     near = np.arange(count) + np.arange(-depth, depth + 1)[:, None]
-    raw = bump((z + 1 - spacing * near[..., None]) / reach, np.cos) * ((near >= 0) & (near < count))[..., None]
+    raw = (
+        bump((z + 1 - spacing * near[..., None]) / reach, np.cos) * ((near >= 0) & (near < count))[..., None]
+    )
     return z, raw[depth] / raw.sum(0), supports

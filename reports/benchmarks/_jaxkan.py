@@ -37,7 +37,10 @@ def set_ups() -> list[SetUp]:
 
 
 class Stack(AbstractField):
-    """Derivatives come from nested `jvp` on the whole batch, which beat reverse mode and `vmap` over axes."""
+    """Derivatives come from nested `jvp` on the whole batch, which beat reverse mode and `vmap` over axes.
+
+    The windows get kanzoo's fusion barriers, without which jaxKAN's step is a third slower.
+    """
 
     params: Any
     rest: Any
@@ -52,7 +55,9 @@ class Stack(AbstractField):
         z = barrier((x[None] - self.centres[:, None]) / self.radius[None, None])
         windows = jnp.where(jnp.abs(z) < 1, (1 + jnp.cos(jnp.pi * z)) ** 2, 0).prod(-1)
         values = jax.vmap(lambda *part: nnx.merge(self.graph, *part[:2])(part[2]))(self.params, self.rest, z)
-        return (barrier(windows / windows.sum(0, keepdims=True)) * barrier(values[..., 0])).sum(0, keepdims=True)
+        return (barrier(windows / windows.sum(0, keepdims=True)) * barrier(values[..., 0])).sum(
+            0, keepdims=True
+        )
 
     def plan(self, x: Array, partials: Partials, x0: ArrayLike = 0.0) -> Plan:
         return Plan(partials, x + jnp.atleast_2d(x0))

@@ -69,6 +69,7 @@ def _compare(case: Case) -> dict[str, Any]:
         "step": {"kanzoo": ours._asdict(), "jaxKAN": peers[fastest][0]._asdict()},
         "first step": {"kanzoo": first, "jaxKAN": min(first for _, first in peers.values())},
         "jaxKAN's set-up": fastest,
+        "all of jaxKAN's set-ups": {name: [speed.fastest, first] for name, (speed, first) in peers.items()},
         "target": case.target,
         "steps": case.steps,
         "error": result.error,

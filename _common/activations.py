@@ -28,6 +28,8 @@ KNOWN = {
     "softplus": Known(jax.nn.softplus, math.inf, 2**0.5),
     "silu": Known(jax.nn.silu, math.inf, 2**0.5),
     "gelu": Known(jax.nn.gelu, math.inf, 2**0.5),
+    "exp": Known(jnp.exp, math.inf, 0.5),
+    "identity": Known(jax.nn.identity, math.inf, 1.0),
     "elu": Known(jax.nn.elu, 1, 1.0),
     "relu": Known(jax.nn.relu, 0, 2**0.5),
     "leaky_relu": Known(jax.nn.leaky_relu, 0, 2**0.5),

@@ -32,6 +32,11 @@ class AbstractField(eqx.Module):
     continuity: eqx.AbstractVar[float]
     """How many of its derivatives are continuous."""
 
+    @property
+    def highest_order(self) -> float:
+        """The highest order of equation that it can solve."""
+        return self.continuity + 1
+
     @abc.abstractmethod
     def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: ArrayLike = 0.0) -> Plan:
         """Prepare to evaluate `partials` at `x0 + x`."""

@@ -5,7 +5,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 Bounds = tuple[tuple[float, float], ...]
 
@@ -29,9 +29,11 @@ def absolute_bounds(origin: np.ndarray, limits: np.ndarray) -> Bounds:
     return tuple((float(low), float(high)) for low, high in origin[:, None] + limits)
 
 
-def scattered(count: int, axes: int) -> Float[np.ndarray, "count axes"]:
-    """The same Latin hypercube at every call, for measuring. No sampler draws these points."""
-    random = np.random.default_rng([count, axes, 0])
+def scattered(
+    count: int, axes: int, random: np.random.Generator | None = None
+) -> Float[np.ndarray, "count axes"]:
+    """A Latin hypercube. Without `random` it is the same at every call, and no sampler draws it."""
+    random = random or np.random.default_rng([count, axes, 0])
     strata = random.permuted(np.tile(np.arange(count), (axes, 1)), axis=1).T
     return (strata + random.random((count, axes))) / count
 
@@ -44,3 +46,9 @@ def take(table: Array, index: Array) -> Array:
 def generator(key: Array, *streams: int) -> np.random.Generator:
     """A NumPy generator that a JAX key determines, for draws on the host."""
     return np.random.default_rng([*np.asarray(jax.random.key_data(key)).tolist(), *streams])
+
+
+def relative_distance(values: ArrayLike, truth: ArrayLike) -> float:
+    """The relative L2 error, or the root-mean-square error if the truth is zero everywhere."""
+    truth = np.asarray(truth, float)
+    return float(np.sqrt(np.mean((np.asarray(values) - truth) ** 2) / (np.mean(truth**2) or 1)))

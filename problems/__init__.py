@@ -3,7 +3,8 @@
 from . import catalogue
 from ._data import Data
 from ._equations import Dirichlet, Initial, InitialRate, Residual
-from ._problem import Problem, regression
+from ._labels import Labels
+from ._problem import Problem, classification, regression
 from ._regions import Box
 from ._samplers import AbstractSampler, Fixed, Sobol, Uniform
 from ._views import Point, Solution
@@ -16,6 +17,7 @@ __all__ = [
     "Fixed",
     "Initial",
     "InitialRate",
+    "Labels",
     "Point",
     "Problem",
     "Residual",
@@ -23,5 +25,6 @@ __all__ = [
     "Solution",
     "Uniform",
     "catalogue",
+    "classification",
     "regression",
 ]

@@ -3,11 +3,11 @@
 import equinox as eqx
 import numpy as np
 
-from .._common.checks import Integer, Key, Table, as_table, at_least
+from .._common.checks import Integer, Key, Table, as_table
 from .._common.numerics import split_origin
 from ._regions import AbstractRegion, Box
 from ._samplers import AbstractSampler, Uniform
-from ._term import Sample
+from ._term import Sample, as_count
 
 
 class Collocation(eqx.Module):
@@ -49,8 +49,7 @@ class Collocation(eqx.Module):
 def collocate(on: AbstractRegion | None, points: Table, sampler: AbstractSampler | None) -> Collocation:
     """Read the `on`, `points` and `sampler` that a term was given."""
     if points is None or isinstance(points, Integer):
-        count = None if points is None else at_least(1, points, "A term's `points`")
-        return Collocation(on, Uniform() if sampler is None else sampler, None, count)
+        return Collocation(on, Uniform() if sampler is None else sampler, None, as_count(points))
     if sampler is not None:
         raise ValueError("A term with given points takes no sampler.")
     table = as_table(points, "`points`, unless it is an integer,")

@@ -15,13 +15,14 @@ from .._common.checks import Integer, Key, Table, as_table, checked
 from .._common.field import AbstractField, Plan, as_field
 from .._common.jets import order_of
 from .._common.numerics import Bounds, scattered
-from ._data import Data
+from ._data import AbstractObserved, Data
+from ._labels import Labels
 from ._regions import Box
 from ._term import AbstractTerm, Sample
 from ._views import Point, as_vector
 
 Batch = dict[str, Sample]
-Reference = Callable[[Point], Any] | Data | None
+Reference = Callable[[Point], Any] | AbstractObserved | None
 
 _TEST_POINTS = 8192
 
@@ -32,7 +33,7 @@ class Problem(eqx.Module):
     Args:
         domain: The box on which the solution is sought.
         terms: The parts of the loss, by name.
-        reference: The exact solution as a function of `p`, or held-out `Data`. It only measures errors.
+        reference: The exact solution as a function of `p`, or held-out rows. It only measures errors.
     """
 
     domain: Box
@@ -49,7 +50,7 @@ class Problem(eqx.Module):
                 raise TypeError(
                     f"{name!r} is a {type(term).__name__}, not a term: wrap an equation in `Residual`."
                 )
-        if isinstance(reference, Data):
+        if isinstance(reference, AbstractObserved):
             reference.bind(domain, "reference")
         self.domain, self.reference, self.names = domain, reference, tuple(terms)
         self.parts = tuple(term.bind(domain, name) for name, term in terms.items())
@@ -88,13 +89,13 @@ class Problem(eqx.Module):
             for name, sample in batch.items()
         }
 
-    def test_data(self) -> tuple[np.ndarray, np.ndarray]:
-        """The points and true values, in float64, against which errors are measured."""
-        if isinstance(self.reference, Data):
-            return self.reference.xs, self.reference.ys
+    def test_data(self) -> AbstractObserved:
+        """The points and true values against which errors are measured."""
+        if isinstance(self.reference, AbstractObserved):
+            return self.reference
         low, high = np.array(self.bounds).T
         xs = low + (high - low) * scattered(_TEST_POINTS, len(low))
-        return xs, self.exact(xs)
+        return Data(xs, self.exact(xs))
 
     def exact(self, xs: Table) -> Float[np.ndarray, "points outputs"]:
         """The reference solution at each row of `xs`, in float64."""
@@ -105,11 +106,11 @@ class Problem(eqx.Module):
     def _plan(self, name: str, field: AbstractField, sample: Sample) -> Plan:
         with _blaming(name):
             partials = self.terms[name].partials(field, sample)
-        if (order := order_of(partials)) > field.continuity + 1:
+        if (order := order_of(partials)) > field.highest_order:
             raise ValueError(
-                f"The term {name!r} has order {order} and needs a C{order - 1} model, but this one is only "
-                f"C{field.continuity}: use splines of degree {order} or more, or a smooth activation. "
-                "An FBKAN's windows allow order 4 at most."
+                f"The term {name!r} has order {order} and needs a C{order - 1} model that converges in that many "
+                f"derivatives, but this one allows order {field.highest_order}. Use a smooth activation, or splines "
+                f"of degree {order} or more. An FBKAN allows order 4 at most, and a `Patch` its own order up to 2."
             )
         return field.plan(jnp.asarray(sample.offsets), partials, sample.origin)
 
@@ -129,6 +130,25 @@ def regression(
     """
     data = Data(xs, ys, points=points, weight=weight)
     return Problem(box_around(data.xs), {"data": data}, reference=reference)
+
+
+@checked
+def classification(
+    xs: Table,
+    labels: Table,
+    *,
+    classes: Table = None,
+    points: Integer | None = None,
+    weight: ArrayLike | None = None,
+    reference: Labels | None = None,
+) -> Problem:
+    """The problem of classifying points, with one `Labels` term named "labels" on the box around `xs`."""
+    term = Labels(xs, labels, classes=classes, points=points, weight=weight)
+    if reference is not None and reference.classes != term.classes:
+        raise ValueError(
+            f"The reference's classes are {reference.classes}: give it `classes={term.classes}`."
+        )
+    return Problem(box_around(term.xs), {"labels": term}, reference=reference)
 
 
 def box_around(xs: np.ndarray) -> Box:

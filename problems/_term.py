@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._common.checks import Key, Number
+from .._common.checks import Integer, Key, Number, at_least
 from .._common.field import AbstractField, Plan
 from .._common.jets import Partials
 from ._regions import Box
@@ -82,3 +82,7 @@ def as_weight(weight: Number | ArrayLike | None) -> Weight:
     if array.ndim or not 0 <= array < np.inf:
         raise ValueError(f"A term's weight is one finite number that is not negative, but got {weight}.")
     return array
+
+
+def as_count(points: Integer | None) -> int | None:
+    return None if points is None else at_least(1, points, "A term's `points`")

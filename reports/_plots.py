@@ -40,9 +40,10 @@ def plot_solution(
         raise ValueError(f"The plot needs three axes, but got {np.size(axes)}.")
     count = at_least(2, resolution, "`resolution`")
     grid = list(np.meshgrid(*(np.linspace(low, high, count) for low, high in problem.bounds)))
-    xs = np.stack(grid, axis=-1).reshape(-1, len(names))
+    points = np.stack(grid, axis=-1)
+    xs = points.reshape(-1, len(names))
     exact, predicted = (
-        ys[:, output].reshape(grid[0].shape) for ys in (problem.exact(xs), predict(model, xs))
+        ys[:, output].reshape(points.shape[:-1]) for ys in (problem.exact(xs), predict(model, xs))
     )
     panels = [("Solution", exact, exact), (name, predicted, exact), ("Error", *[predicted - exact] * 2)]
     axes = list(np.ravel(_new_axes() if axes is None else axes))

@@ -14,24 +14,13 @@ from ..zoo import predict
 def relative_error(model: Callable[..., Any], problem: Problem) -> float:
     """The relative L2 error against the problem's reference, at points that training does not use.
 
-    If the reference is zero everywhere, it is the root-mean-square error.
+    If the reference is zero everywhere it is the root-mean-square error, and for `Labels` the share misclassified.
     """
     return error_meter(problem)(model)
 
 
 def error_meter(problem: Problem) -> Callable[[Any], float]:
     """`relative_error` for many models, with the reference evaluated once."""
-    xs, ys = problem.test_data()
-
-    def measure(model: Any) -> float:
-        values = predict(model, xs)
-        if values.shape != ys.shape:
-            raise ValueError(f"The reference has shape {ys.shape}, but the model predicts {values.shape}.")
-        return relative_distance(values, ys)
-
-    return measure
-
-
-def relative_distance(values: Any, truth: Any) -> float:
-    truth = np.asarray(truth, float)
-    return float(np.sqrt(np.mean((values - truth) ** 2) / (np.mean(truth**2) or 1)))
+    held_out = problem.test_data()
+    xs = held_out.xs
+    return lambda model: held_out.error(np.asarray(predict(model, xs)))

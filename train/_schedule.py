@@ -11,12 +11,12 @@ import optax
 from jaxtyping import Array, PyTree
 
 from .._common.checks import Integer, Number, checked
+from .._common.numerics import relative_distance
 from ..problems import Problem
 from ..zoo import partition, predict
 from ..zoo._activations import probes
 from ..zoo._extension import as_grid, regrid
 from ..zoo._model import Sizes
-from ._errors import relative_distance
 from ._result import Extension
 from ._step import State, Task, initial_state
 

@@ -1,25 +1,46 @@
 """Models, and the functions that evaluate, extend and store them."""
 
+from . import kernels
 from ._activations import share_outside
+from ._cores import CP, Full, Tucker
 from ._extension import extend_grid
 from ._fbkan import FBKAN
 from ._files import load, save
+from ._inn import INN
 from ._kan import KAN
 from ._mlp import MLP
 from ._model import AbstractModel
+from ._modes import add_modes, unfreeze
+from ._nodes import quantile_nodes
 from ._parts import count_parameters, partition
+from ._patch import Patch
 from ._predict import predict
+from ._reproducing import Harmonics, Learned
+from ._shapes import BSplines, Linear
 
 __all__ = [
+    "CP",
     "FBKAN",
+    "INN",
     "KAN",
     "MLP",
     "AbstractModel",
+    "BSplines",
+    "Full",
+    "Harmonics",
+    "Learned",
+    "Linear",
+    "Patch",
+    "Tucker",
+    "add_modes",
     "count_parameters",
     "extend_grid",
+    "kernels",
     "load",
     "partition",
     "predict",
+    "quantile_nodes",
     "save",
     "share_outside",
+    "unfreeze",
 ]

@@ -10,9 +10,11 @@ from jaxtyping import Array
 
 from .._common.checks import Integer, Table, as_table, checked
 from ._activations import activation_ranges
+from ._inn import INN
 from ._kan import AbstractKAN
 from ._model import Sizes, one_each
 from ._parts import replace
+from ._refine import refine
 from ._refit import follow, interpolate, refit
 
 _M = TypeVar("_M")
@@ -28,18 +30,24 @@ class Regridded(NamedTuple):
 def extend_grid(model: _M, grid: Integer | Sizes, *, points: Table = None) -> _M:
     """Return a model that computes the same function on a finer grid.
 
-    Hidden grids move to where the activations are. Within the bounds the function is kept to round-off if
-    `grid` is a multiple of the old one, and is otherwise a least-squares fit.
+    A KAN's hidden grids move to where the activations are, and an INN's nodes keep their grading. Within the
+    bounds, B-splines are kept to round-off if `grid` is a multiple of the old one. All else is fitted by least
+    squares.
 
     Args:
         model: A model with splines.
-        grid: The new number of cells: one for all layers, or one for each.
-        points: Points whose activations the hidden grids must cover, besides a sample of the bounds.
+        grid: The new number of cells: one for all, or one for each layer of a KAN or axis of an INN.
+        points: Points whose activations a KAN's hidden grids must cover, besides a sample of the bounds.
     """
     return regrid(model, grid, points).model
 
 
 def as_grid(model: Any, grid: Integer | Sizes) -> tuple[int, ...]:
+    if isinstance(model, INN):
+        segments = one_each(grid, model.in_size, "grid", "axes")
+        for axis, count in zip(model.axes, segments, strict=True):
+            axis.basis.check(count)
+        return segments
     if not isinstance(model, AbstractKAN):
         raise TypeError(f"A model of type {type(model).__name__} has no grid to extend.")
     return one_each(grid, len(model.layers), "grid", "layers")
@@ -47,6 +55,10 @@ def as_grid(model: Any, grid: Integer | Sizes) -> tuple[int, ...]:
 
 def regrid(model: Any, grid: Integer | Sizes, points: Table) -> Regridded:
     cells = as_grid(model, grid)
+    return Regridded(*refine(model, cells)) if isinstance(model, INN) else _regrid_kan(model, cells, points)
+
+
+def _regrid_kan(model: AbstractKAN, cells: tuple[int, ...], points: Table) -> Regridded:
     ranges = activation_ranges(model, None if points is None else as_table(points, "points", model.in_size))
     if not all(np.isfinite(ends).all() for ends in ranges):
         raise ValueError("The model's activations are not finite, so its grids cannot be refitted.")

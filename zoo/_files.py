@@ -14,15 +14,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._common.activations import KNOWN, name_of
+from .._common.activations import KNOWN
 from .._common.checks import checked
+from . import kernels
+from ._axis import Axis, Nodes
+from ._cores import CP, Full, Tucker, Values
 from ._fbkan import FBKAN
 from ._frame import Frame
+from ._inn import INN, Frozen
 from ._kan import KAN
 from ._knots import Knots
 from ._layer import Layer
 from ._mlp import MLP, Affine, Fourier
 from ._parts import assemble, fields_of
+from ._patch import Patch
+from ._reproducing import Harmonics, Learned, Polynomial
+from ._shapes import BSplines
 from ._subdomains import Subdomain
 from ._windows import Windows
 
@@ -30,7 +37,16 @@ FORMAT = 1
 """The names of these parts and of their fields are the format: changing one needs a migration."""
 _PARTS = {
     kind.__name__: kind
-    for kind in (KAN, FBKAN, MLP, Frame, Knots, Layer, Windows, Subdomain, Affine, Fourier)
+    for family in (
+        (Frame, MLP, Affine, Fourier),
+        (KAN, FBKAN, Knots, Layer, Windows, Subdomain),
+        (INN, Axis, Nodes, Values, Frozen, CP, Tucker, Full, BSplines, Patch, Polynomial, Harmonics, Learned),
+    )
+    for kind in family
+}
+_FUNCTIONS = {name: known.function for name, known in KNOWN.items()} | {
+    kernel.__name__: kernel
+    for kernel in (kernels.cubic, kernels.gaussian, kernels.exponential, kernels.cosine)
 }
 _HEADER = "kanzoo"
 
@@ -104,8 +120,8 @@ def _describe(part: Any, path: str, arrays: dict[str, Any]) -> Any:
             "part" if _PARTS.get(kind) is type(part) else "own_part": kind,
             "fields": each(fields_of(part)),
         }
-    if name := name_of(part):
-        return {"activation": name}
+    if name := next((name for name, function in _FUNCTIONS.items() if function is part), None):
+        return {"function": name}
     if any(map(eqx.is_array, jax.tree.leaves(part))):
         raise TypeError(
             f"Cannot save the arrays in {path}, a {type(part).__name__}: use a module, list or dict."
@@ -132,8 +148,8 @@ def _rebuild(description: Any, path: str, arrays: dict[str, np.ndarray], like: A
             return (tuple if "tuple" in description else list)(each(dict(enumerate(items))).values())
         case {"dict": children}:
             return each(children)
-        case {"activation": name} if name in KNOWN:
-            return KNOWN[name].function
+        case {"function": name} if name in _FUNCTIONS:
+            return _FUNCTIONS[name]
         case {"part": kind, "fields": fields} if kind in _PARTS:
             return assemble(_PARTS[kind], each(fields))
         case {"own_part": kind, "fields": fields} if type(like).__name__ == kind:

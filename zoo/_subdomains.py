@@ -47,7 +47,8 @@ def _profile(count: int, overlap: float) -> tuple[np.ndarray, np.ndarray, np.nda
     spacing = 2 / max(count - 1, 1)
     centres, reach = np.linspace(-1, 1, count), spacing * overlap / 2 if count > 1 else 4
     supports = centres[:, None] + [-reach, reach]
-    z = np.linspace(*supports.clip(-1, 1).T, _SAMPLES, axis=1)
+    low, high = supports.clip(-1, 1).T
+    z = np.linspace(low, high, _SAMPLES, axis=1)
     depth = min(count - 1, int(overlap))
     near = np.arange(count) + np.arange(-depth, depth + 1)[:, None]
     raw = (

@@ -18,7 +18,7 @@ CONTINUITY = 3
 
 
 def bump(s: Any, cos: Callable[[Any], Any]) -> Any:
-    """A window before normalisation, s half-widths from its centre: (1 + cos πs)² / 4, without cancellation."""
+    """A window before normalisation, s half-widths from its centre: (1 + cos πs)² / 4, in a stable form."""
     return ((abs(s) < 1) * cos(math.pi / 2 * s)) ** 4
 
 

@@ -43,5 +43,5 @@ def test_noise_has_the_stated_relative_size(key):
     data = problem.terms["data"]
     exact = problem.exact(data.xs)
     assert np.abs(data.ys / exact - 1).mean() == pytest.approx(0.181, rel=0.02)
-    assert not np.isin(problem.test_data()[0], data.xs).any()
+    assert not np.isin(problem.test_data().xs, data.xs).any()
     assert not np.array_equal(catalogue.chirp(points=20_000, key=jax.random.key(1)).terms["data"].xs, data.xs)

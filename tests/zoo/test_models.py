@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from jaxtyping import TypeCheckError
 
-from kanzoo.zoo import FBKAN, KAN, MLP, count_parameters, partition, predict, share_outside
+from kanzoo.zoo import FBKAN, KAN, MLP, Full, count_parameters, partition, predict, share_outside
 from kanzoo.zoo._routing import route
 
 XS = np.random.default_rng(0).uniform((-1, 0), (2, 5), (50, 2))
@@ -119,7 +119,8 @@ def test_no_product_may_drop_to_tf32(build):
     products = [
         line for line in jax.jit(gradient).lower(params).as_text().splitlines() if "dot_general" in line
     ]
-    assert products and all("precision = [HIGHEST, HIGHEST]" in line for line in products)
+    assert bool(products) != isinstance(getattr(build(), "core", None), Full)  # A full grid needs none.
+    assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
 
 
 def test_models_can_be_built_under_vmap(build):

@@ -1,0 +1,91 @@
+"""Grid extension for INNs. It runs on the host in float64, whatever the model's dtype."""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ._axis import Axis
+from ._cores import Values, require_room
+from ._inn import INN, Frozen
+from ._parts import replace
+
+
+def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Callable[[Array], Array]]]:
+    """The model on new nodes that are graded as the old ones were, and how to carry statistics to it."""
+    full = not model.values.factors
+    if full:
+        require_room(
+            model.out_size, tuple(a.basis.size(n) for a, n in zip(model.axes, segments, strict=True))
+        )
+    axes = tuple(_subdivide(axis, count) for axis, count in zip(model.axes, segments, strict=True))
+    fits = [_projection(old, new) for old, new in zip(model.axes, axes, strict=True)]
+    means = [_interpolation(old.size, new.size) for old, new in zip(model.axes, axes, strict=True)]
+
+    def move(values: Values) -> Values:
+        factors = tuple(_apply([fit], 0, factor) for fit, factor in zip(fits, values.factors, strict=False))
+        return Values(
+            factors, _apply(fits, 1, values.tensor) if values.tensor is not None and full else values.tensor
+        )
+
+    carriers: dict[str, Callable[[Array], Array]] = (
+        {".values.tensor": partial(_apply, means, 1)} if full else {}
+    )
+    for index, (old, new) in enumerate(zip(model.axes, axes, strict=True)):
+        carriers[f".values.factors[{index}]"] = partial(_apply, [means[index]], 0)
+        carriers[f".axes[{index}].stretches"] = partial(
+            _apply, [_interpolation(old.segments, new.segments)], 0
+        )
+    frozen = model.frozen and Frozen(move(model.frozen.values))
+    return replace(model, axes=axes, values=move(model.values), frozen=frozen), carriers
+
+
+def _subdivide(axis: Axis, segments: int) -> Axis:
+    if segments == axis.segments:
+        return axis
+    old = np.asarray(axis.positions(), float)
+    positions = _interpolation(len(old), segments + 1) @ old
+    return Axis(axis.basis, positions, axis.stretches is not None, axis.nodes.positions.dtype)
+
+
+def _projection(old: Axis, new: Axis) -> Float[np.ndarray, "new old"]:
+    """The L2 projection from one basis to another, by Gauss points between the nodes of both."""
+    if new is old:
+        return np.eye(old.size)
+    ends = np.union1d(np.asarray(old.positions(), float), np.asarray(new.positions(), float))
+    points, weights = np.polynomial.legendre.leggauss(old.basis.degree + 1)
+    z = (ends[:-1, None] + np.outer(np.diff(ends), (points + 1) / 2)).ravel()
+    roots = np.sqrt(np.outer(np.diff(ends), weights)).reshape(-1, 1)
+    q, r = np.linalg.qr(roots * _design(new, z))
+    return np.linalg.solve(r, q.T @ (roots * _design(old, z)))
+
+
+def _design(axis: Axis, z: np.ndarray) -> Float[np.ndarray, "points size"]:
+    """Every basis function at `z`, from the axis' own evaluator run in float64."""
+    positions = np.asarray(axis.positions(), float)
+    with jax.enable_x64():
+        first, (values,) = jax.tree.map(
+            np.asarray, _active(Axis(axis.basis, positions, False, positions.dtype), z)
+        )
+    design = np.zeros((len(z), axis.size))
+    np.put_along_axis(design, first[:, None] + np.arange(len(values)), values.T, axis=1)
+    return design
+
+
+_active = jax.jit(lambda axis, z: axis.active(z, 0))
+
+
+def _interpolation(old: int, new: int) -> Float[np.ndarray, "new old"]:
+    """Linear interpolation between two evenly numbered sets of points. No weight is negative."""
+    return np.maximum(0, 1 - np.abs(np.linspace(0, old - 1, new)[:, None] - np.arange(old)))
+
+
+def _apply(matrices: list[np.ndarray], start: int, values: Array) -> Array:
+    """Multiply consecutive axes of `values`, from `start` on, each by its matrix."""
+    result = np.asarray(values, float)
+    for axis, matrix in enumerate(matrices, start):
+        result = np.moveaxis(np.tensordot(matrix, result, (1, axis)), 0, axis)
+    return jnp.asarray(result.astype(values.dtype))

@@ -11,7 +11,7 @@ nox.options.reuse_venv = "yes"
 
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
-BENCHMARKS = ["kan-speed"]
+BENCHMARKS = ["kan-speed", "inn-speed"]
 
 
 def install(session: nox.Session, *groups: str, gpu: bool = False) -> None:
@@ -77,7 +77,8 @@ def benchmark(session: nox.Session) -> None:
 def benchmark_gpu(session: nox.Session) -> None:
     """Run the benchmarks on a GPU."""
     install(session, "benchmark", gpu=True)
-    session.run("python", "-m", "kanzoo.reports", *(session.posargs or BENCHMARKS))
+    env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # pyinn shares the GPU from a second process.
+    session.run("python", "-m", "kanzoo.reports", *(session.posargs or BENCHMARKS), env=env)
 
 
 @nox.session

@@ -108,9 +108,9 @@ class Problem(eqx.Module):
             partials = self.terms[name].partials(field, sample)
         if (order := order_of(partials)) > field.highest_order:
             raise ValueError(
-                f"The term {name!r} has order {order} and needs a C{order - 1} model that converges in that many "
-                f"derivatives, but this one allows order {field.highest_order}. Use a smooth activation, or splines "
-                f"of degree {order} or more. An FBKAN allows order 4 at most, and a `Patch` its own order up to 2."
+                f"The term {name!r} has order {order} and needs a C{order - 1} model, but this one can solve "
+                f"order {field.highest_order} at most. Use a smooth activation, or B-splines of degree {order} "
+                "or more. An FBKAN allows order 4 at most, and a `Patch` its own `order`, up to 2."
             )
         return field.plan(jnp.asarray(sample.offsets), partials, sample.origin)
 

@@ -39,13 +39,17 @@ def plot_solution(
     if axes is not None and np.size(axes) != 3:
         raise ValueError(f"The plot needs three axes, but got {np.size(axes)}.")
     count = at_least(2, resolution, "`resolution`")
-    grid = list(np.meshgrid(*(np.linspace(low, high, count) for low, high in problem.bounds)))
+    grid = list(np.meshgrid(*(np.linspace(low, high, count) for low, high in np.array(problem.bounds))))
     points = np.stack(grid, axis=-1)
     xs = points.reshape(-1, len(names))
     exact, predicted = (
         ys[:, output].reshape(points.shape[:-1]) for ys in (problem.exact(xs), predict(model, xs))
     )
-    panels = [("Solution", exact, exact), (name, predicted, exact), ("Error", *[predicted - exact] * 2)]
+    panels: list[Any] = [
+        ("Solution", exact, exact),
+        (name, predicted, exact),
+        ("Error", *[predicted - exact] * 2),
+    ]
     axes = list(np.ravel(_new_axes() if axes is None else axes))
     for ax, (title, values, scale) in zip(axes, panels, strict=True):
         _draw(ax, grid, values, scale)

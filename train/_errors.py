@@ -14,7 +14,8 @@ from ..zoo import predict
 def relative_error(model: Callable[..., Any], problem: Problem) -> float:
     """The relative L2 error against the problem's reference, at points that training does not use.
 
-    If the reference is zero everywhere it is the root-mean-square error, and for `Labels` the share misclassified.
+    If the reference is zero everywhere it is the root-mean-square error. For `Labels` it is the share of
+    points that are misclassified.
     """
     return error_meter(problem)(model)
 

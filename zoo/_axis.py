@@ -103,7 +103,7 @@ def tabulate(basis: AbstractBasis, positions: np.ndarray) -> np.ndarray:
     error = np.abs(ends[0, :-1] - ends[1, :-1]).max(initial=0) + np.abs(table.sum((1, 2)) - 1).max()
     if not error < 1e-3:
         raise ValueError(
-            f"This basis is too ill-conditioned on these nodes for {positions.dtype} (its error is {error:.0e}). "
+            f"This basis is ill-conditioned on these nodes: in {positions.dtype} its error is {error:.0e}. "
             "Lower the dilation or the order, or choose an activation that varies within every patch."
         )
     return table

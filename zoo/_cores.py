@@ -128,7 +128,7 @@ class Full(AbstractCore):
         corner = total(active.first * strides[axis] for axis, active in axes.items())
         starts = np.add.outer(math.prod(sizes) * np.arange(outputs), near).astype(np.int32)
         block = barrier(
-            take(values.tensor.ravel(), starts[..., None] + corner.reshape(*[1] * starts.ndim, -1))
+            take(values.tensor.ravel(), corner.reshape(*[1] * starts.ndim, -1) + starts[..., None])
         )
 
         def contract(block: Array, axis: int, order: int) -> Array:
@@ -139,7 +139,7 @@ class Full(AbstractCore):
 
 
 def _multiply(factors: Array) -> Array:
-    """The product over the first axis. It goes in groups, since XLA repeats a chain for each factor's gradient."""
+    """The product over the first axis, in groups, since XLA repeats a chain for each factor's gradient."""
     rows = list(jnp.unstack(factors.reshape(len(factors), -1)))
     while len(rows) > 10:
         rows = [barrier(product(rows[start : start + 7])) for start in range(0, len(rows), 7)]
@@ -149,8 +149,8 @@ def _multiply(factors: Array) -> Array:
 def require_room(outputs: int, shape: tuple[int, ...]) -> None:
     if (count := outputs * math.prod(shape)) > _MOST_VALUES:
         raise ValueError(
-            f"A tensor of shape {(outputs, *shape)} holds {count:.3g} values, or {count * 4 / 2**30:.3g} GiB in "
-            "float32 before training multiplies that. Use `core=CP()`, which grows linearly with the inputs."
+            f"A tensor of shape {(outputs, *shape)} holds {count:.3g} values, or {count * 4 / 2**30:.3g} GiB "
+            "in float32 before training. Use `core=CP()`, which grows linearly with the inputs."
         )
 
 
@@ -180,15 +180,12 @@ def _draw(
         return Values(factors, diagonal if shape else None)
     waves = 4
     noise = jax.random.uniform(factor_key, (len(sizes), waves, outputs, max(modes)), dtype, -1, 1)
-    import os
-
-    sig, amp = eval(os.environ.get("II", "(1,.3)"))
     factors = []
     for axis, (size, count) in enumerate(zip(sizes, modes, strict=True)):
         cosines = np.cos(np.outer(np.linspace(0, np.pi, size), np.arange(1, waves + 1))).astype(dtype)
-        factor = 1 + einsum("jw,wlm->jlm", sig * cosines / len(sizes) ** 0.5, noise[axis, :, :, :count])
+        factor = 1 + einsum("jw,wlm->jlm", 0.3 * cosines / len(sizes) ** 0.5, noise[axis, :, :, :count])
         signs = ((-1) ** np.arange(count) if axis == 0 else np.ones(count)).astype(dtype)
-        factors.append(factor * signs[None, None] * (amp / max(modes) ** 0.5) ** (1 / len(sizes)))
+        factors.append(factor * signs[None, None] * (0.3 / max(modes) ** 0.5) ** (1 / len(sizes)))
     core = (
         jax.random.uniform(tensor_key, (outputs, *shape), dtype, -1, 1)
         * (max(modes) / math.prod(shape)) ** 0.5

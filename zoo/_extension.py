@@ -31,8 +31,8 @@ def extend_grid(model: _M, grid: Integer | Sizes, *, points: Table = None) -> _M
     """Return a model that computes the same function on a finer grid.
 
     A KAN's hidden grids move to where the activations are, and an INN's nodes keep their grading. Within the
-    bounds, B-splines are kept to round-off if `grid` is a multiple of the old one. All else is fitted by least
-    squares.
+    bounds, B-splines are kept to round-off if `grid` is a multiple of the old one. All else is fitted by
+    least squares.
 
     Args:
         model: A model with splines.

@@ -1,6 +1,5 @@
 """Evaluating an INN's functions of one input, with all the axes that are alike in one pass."""
 
-import os
 from collections import defaultdict
 
 import equinox as eqx
@@ -67,7 +66,7 @@ def _combine(values: Float[Array, "axes size outputs modes"], active: Active) ->
     """A matrix product with the whole basis if that is small, and otherwise a sum over the active rows."""
     axes, size, *columns = values.shape
     table, count = values.reshape(axes, size, -1), active.values[0].shape[1]
-    if size <= int(os.environ.get("DN", 8)) * count:
+    if size <= 4 * count:
         dense = [
             barrier(spread(jnp.unstack(weights, axis=1), active.first, size)) for weights in active.values
         ]

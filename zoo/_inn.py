@@ -36,11 +36,11 @@ class INN(AbstractModel):
         bounds: One (low, high) for each input.
         segments: The number of equal segments: one for all axes, or one for each. By default 10.
         modes: The number of modes, by default 10. Tucker also takes one for each axis, and defaults to 5.
-        basis: `Patch(...)`, `Linear()` or `BSplines(...)`: one for all axes, or one for each. By default `Patch()`.
+        basis: `Patch()`, which is the default, `Linear()` or `BSplines()`: one for all axes, or one for each.
         core: `CP()`, which is the default, `Tucker()` or `Full()`.
         nodes: For each axis, its nodes, or `None` for equal segments. The bounds are always nodes.
         trainable_nodes: Whether training moves the inner nodes. They cannot cross.
-        initial_range: Draw nodal values uniformly from this range, as the paper does, in place of the default.
+        initial_range: A (low, high) from which to draw the nodal values uniformly, as the paper does.
         dtype: float32 or float64. By default, JAX's.
         key: Draws the initial values.
     """

@@ -35,12 +35,12 @@ def unit_nodes(bounds: np.ndarray, segments: Integer | Sizes | None, nodes: Any)
         raise ValueError("`nodes` fixes the segments of every axis: leave `segments` out.")
     counts = one_each(10 if segments is None else segments, len(bounds), "segments", "axes")
     return [
-        np.linspace(-1, 1, count + 1) if entry is None else _to_unit(entry, *bounds[axis], axis)
+        np.linspace(-1, 1, count + 1) if entry is None else _to_unit(entry, axis, *bounds[axis])
         for axis, (count, entry) in enumerate(zip(counts, given, strict=True))
     ]
 
 
-def _to_unit(nodes: Any, low: float, high: float, axis: int) -> np.ndarray:
+def _to_unit(nodes: Any, axis: int, low: float, high: float) -> np.ndarray:
     """The nodes within the bounds, and the bounds themselves."""
     z = 2 * (as_table(nodes, f"The nodes of input {axis}", 1)[:, 0].astype(float) - low) / (high - low) - 1
     if np.any(np.diff(z) <= 0) or np.abs(z).max() > 1 + SLACK:

@@ -54,7 +54,7 @@ class Patch(AbstractBasis):
         self.order = at_least(int(isinstance(activation, Learned)), order, "`order`")
         if size is not None and order > size * (1 + shifted):
             raise ValueError(
-                f"A patch of size {size} allows order {size * (1 + shifted)} at most, not {order}: raise `size`"
+                f"A patch of size {size} allows order {size * (1 + shifted)} at most: raise `size`"
                 + ("." if shifted else ", or set `shifted=True`, which doubles the order allowed.")
             )
         if dilation is not None and not 0 < dilation < math.inf:

@@ -42,7 +42,7 @@ class Harmonics(AbstractReproducing):
 
 
 class Learned(AbstractReproducing):
-    """Polynomials up to xᴾ⁻¹, and a trained mixture Σ ψᵢ fᵢ(cᵢx), with x in [0, 1]. Only ψ's direction matters.
+    """Polynomials up to xᴾ⁻¹, and a trained mixture Σ ψᵢ fᵢ(cᵢx), with x in [0, 1]. ψ's length is free.
 
     Args:
         candidates: Each (fᵢ, cᵢ). By default the paper's: x, sin 2πx and tanh πx.

@@ -45,3 +45,26 @@ def test_noise_has_the_stated_relative_size(key):
     assert np.abs(data.ys / exact - 1).mean() == pytest.approx(0.181, rel=0.02)
     assert not np.isin(problem.test_data().xs, data.xs).any()
     assert not np.array_equal(catalogue.chirp(points=20_000, key=jax.random.key(1)).terms["data"].xs, data.xs)
+
+
+def test_the_engineering_functions_match_independent_values(key):
+    expected = [
+        [70.87291264, 0.46439702, 5.31061694, 0, 267.62469257],
+        [22.76878934, 0.50182473, 5.58187507, 0.37292805, 256.24645178],
+    ]
+    points = np.stack([np.full(10, 0.5), np.arange(1, 11) / 11])
+    np.testing.assert_allclose(catalogue.engineering_functions(points), expected, atol=1e-8)
+    problem = catalogue.engineering(points=100, key=key)
+    train, test = problem.terms["data"], problem.reference
+    assert (len(train.xs), len(test.xs)) == (80, 20)
+    assert np.all(np.arange(100) == np.sort(np.floor(100 * np.r_[train.xs, test.xs]), axis=0).T)
+    assert np.all(np.ptp(np.r_[train.ys, test.ys], axis=0) == 1)
+
+
+def test_the_inn_papers_small_problems(key):
+    np.testing.assert_allclose(catalogue.two_curves(key=key).exact([0.25]), [[1, np.exp(-1.25)]])
+    assert catalogue.two_peaks(key=key).exact([[3, 3]]) == pytest.approx(2 * 21**2 / 625)
+    train = catalogue.spiral(key=key).terms["labels"]
+    arm = catalogue.spiral_arm(np.linspace(0, 1, 5001), 1)
+    near = np.array([np.abs(arm - x).max(1).min() <= 0.3 for x in train.xs[:300]])
+    assert len(train.xs) == 7000 and near[train.rows.extras[:300] == 1].all() and near.mean() < 0.7

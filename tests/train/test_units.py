@@ -9,7 +9,7 @@ import pytest
 
 from kanzoo.problems import Box, Initial, Problem, Residual, regression
 from kanzoo.train import fit
-from kanzoo.zoo import FBKAN, KAN, MLP, predict
+from kanzoo.zoo import FBKAN, INN, KAN, MLP, predict
 
 KEY = jax.random.key(0)
 XS = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [1, 1, 0]
@@ -23,7 +23,15 @@ def held_out_error(build, x_scale=1, x_offset=0, y_scale=1, y_offset=0):
     return np.median(np.abs((predict(result.model, xs[500:]) - y_offset) / y_scale - YS[500:]), axis=0)
 
 
-@pytest.mark.parametrize("build", [KAN, MLP, lambda *a, **k: FBKAN(*a, subdomains=(2, 1, 1), **k)])
+@pytest.mark.parametrize(
+    "build",
+    [
+        KAN,
+        MLP,
+        lambda _, **k: INN(3, 2, segments=5, **k),
+        lambda *a, **k: FBKAN(*a, subdomains=(2, 1, 1), **k),
+    ],
+)
 def test_scales_offsets_and_a_constant_column(build):
     plain = held_out_error(build)
     assert np.all(plain < 0.05)

@@ -1,0 +1,107 @@
+"""The INN paper's smaller cases: classification, a learned activation and moving nodes, and then Helmholtz."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from ..._common.checks import Key
+from ...problems import Box, catalogue
+from ...train import GridSchedule, fit
+from ...zoo import FBKAN, INN, MLP, BSplines, Learned, Linear, Patch
+from .._records import environment, read, store, table
+
+NAME = "inn-cases"
+SEEDS = range(3)
+
+
+def spiral(data_key: Key, model_key: Key, key: Key) -> dict[str, float]:
+    problem = catalogue.spiral(key=data_key)
+    held_out, bounds = problem.test_data(), problem.bounds
+    # A class's density at a point is the share of its arm that lies within the noise's reach.
+    arms = [catalogue.spiral_arm(np.arange(5000) / 5000, label) for label in (0, 1)]
+    densities = np.array([[np.mean(np.abs(arm - x).max(1) <= 0.3) for arm in arms] for x in held_out.xs])
+    papers = INN(2, 2, bounds=bounds, segments=20, initial_range=(0.98, 1.02), key=model_key)
+    inn = INN(2, 2, bounds=bounds, segments=20, key=model_key)
+    mlp = MLP([2, 64, 64, 2], bounds=bounds, fourier_features=32, key=model_key)
+    errors = {
+        "The limit: Bayes' rule with the true densities": held_out.error(densities),
+        "INN, the paper's 5 epochs": fit(
+            papers, problem, optax.adam(0.1), steps=275, batch_size=128, key=key
+        ).error,
+        "INN, default `fit`, batches of 256": fit(inn, problem, batch_size=256, key=key).error,
+        "MLP with Fourier features, likewise": fit(mlp, problem, batch_size=256, key=key).error,
+    }
+    return {name: 1 - error for name, error in errors.items()}
+
+
+def activation(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
+    problem = catalogue.sampled(lambda p: jnp.sin(2 * jnp.pi * p.x), Box(x=(0, 1)), 10_000, key=data_key)
+    bases = [Patch(2, 2), Patch(2, 1, activation=Learned())]
+    models = [
+        INN(1, 1, bounds=problem.bounds, segments=5, modes=1, basis=basis, key=model_key) for basis in bases
+    ]
+    polynomial, learned = (fit(model, problem, batch_size=128, key=key) for model in models)
+    mixture = np.asarray(learned.model.axes[0].basis.activation.mixture, float)
+    return {
+        "Error with polynomials": polynomial.error,
+        "Error with the learned activation": learned.error,
+        "Share of sin 2πx in the mixture, by norm": abs(mixture[1]) / np.linalg.norm(mixture),
+    }
+
+
+def nodes(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
+    problem, schedule = catalogue.two_peaks(key=data_key), GridSchedule({2500: 20, 5000: 40})
+
+    def error(trainable: bool) -> Any:
+        model = INN(2, 1, bounds=problem.bounds, basis=Linear(), trainable_nodes=trainable, key=model_key)
+        return fit(model, problem, steps=10_000, batch_size=512, schedule=schedule, key=key).error
+
+    return {"Error with uniform nodes": error(False), "Error with trainable nodes": error(True)}
+
+
+def helmholtz(_: Key, model_key: Key, key: Key) -> dict[str, Any]:
+    problem = catalogue.helmholtz(1, 4)
+
+    def inn(basis: Any, segments: tuple[int, int]) -> INN:
+        return INN(2, 1, bounds=problem.bounds, segments=segments, basis=basis, key=model_key)
+
+    models = {
+        "FBKAN, [2, 10, 1], 2×2, degree 5": FBKAN([2, 10, 1], bounds=problem.bounds, degree=5, key=model_key),
+        "INN, s = P = 2, 64 × 256 segments": inn(Patch(2, 2), (64, 256)),
+        "INN, s = P = 4, 12 × 48 segments": inn(Patch(4, 4), (12, 48)),
+        "INN, B-splines of degree 5, 8 × 32 segments": inn(BSplines(5), (8, 32)),
+    }
+    return {name: fit(model, problem, steps=30_000, key=key).error for name, model in models.items()}
+
+
+CASES: dict[str, tuple[Callable[[Key, Key, Key], dict[str, Any]], str]] = {
+    "Spiral, held-out accuracy": (spiral, ".1%"),
+    "sin 2πx on 5 segments": (activation, ".4g"),
+    "Two peaks, Q = 1, refined from 10 to 40 segments": (nodes, ".4f"),
+    "Error on Helmholtz (1, 4) after 30,000 steps": (helmholtz, ".1e"),
+}
+
+
+def rerun() -> None:
+    for name, (case, _) in CASES.items():
+        for seed in SEEDS:
+            figures = case(*jax.random.split(jax.random.key(seed), 3))
+            store(
+                NAME,
+                f"{name}: {seed}",
+                {"figures": figures, "dtype": "float32", "seed": seed} | environment(),
+            )
+
+
+def report() -> str:
+    stored, tables = read(NAME), []
+    for name, (_, style) in CASES.items():
+        runs = [stored[f"{name}: {seed}"]["figures"] for seed in SEEDS]
+        figures = {label: np.percentile([run[label] for run in runs], [50, 0, 100]) for label in runs[0]}
+        rows = [[label, *(format(value, style) for value in values)] for label, values in figures.items()]
+        tables.append(table([name, "Median", "Least", "Greatest"], rows))
+    return "\n\n".join(tables)

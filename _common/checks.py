@@ -50,6 +50,8 @@ def _as_floats(data: Table, name: str) -> np.ndarray:
         array = np.asarray(data)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its type is {array.dtype}")
+        if array.dtype.kind == "O" and hasattr(data, "isna"):
+            array = np.where(data.isna(), np.nan, array)
         array = array if array.dtype.kind == "f" else array.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a table of real numbers with none missing: {error}") from error

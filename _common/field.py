@@ -8,10 +8,11 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, PyTree
+from jaxtyping import Array, Float, PyTree
 
 from .activations import continuity_of, name_of
 from .jets import Jet, Partial, Partials
+from .numerics import ZERO, Origin
 
 
 class Plan(eqx.Module):
@@ -38,11 +39,11 @@ class AbstractField(eqx.Module):
         return self.continuity + 1
 
     @abc.abstractmethod
-    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: ArrayLike = 0.0) -> Plan:
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
         """Prepare to evaluate `partials` at `x0 + x`."""
 
     @abc.abstractmethod
-    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+    def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
         """Return each planned partial of the function less `u0`, with shape (outputs, points)."""
 
 
@@ -61,18 +62,21 @@ class Autodiff(AbstractField):
 
     @property
     def continuity(self) -> float:
-        """What the function declares, or else the least of the models and known activations inside it."""
-        parts = jax.tree.leaves(self.function, is_leaf=lambda part: hasattr(part, "continuity"))
-        declared = [part.continuity for part in parts if hasattr(part, "continuity")]
-        return min([math.inf, *declared, *(continuity_of(part) for part in parts if name_of(part))])
+        """What the function declares, or else the least of the models and activations inside it."""
+        least = math.inf
+        for path, part in jax.tree.leaves_with_path(self.function, lambda part: hasattr(part, "continuity")):
+            if name_of(part) or (callable(part) and jax.tree_util.keystr(path).endswith(".activation")):
+                least = min(least, continuity_of(part))
+            least = min(least, getattr(part, "continuity", math.inf))
+        return least
 
-    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: ArrayLike = 0.0) -> Plan:
-        return Plan(partials, x + jnp.atleast_2d(x0))
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
+        return Plan(partials, x + x0.sum(0)[None])
 
-    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+    def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
         def differentiate(name: Partial, x: Array) -> Array:
             if not name:
-                return jnp.ravel(self.function(x)) - u0
+                return jnp.ravel(self.function(x)) - u0.sum(0)
             direction = jnp.zeros_like(x).at[name[0]].set(1)
             return jax.jvp(lambda x: differentiate(name[1:], x), (x,), (direction,))[1]
 

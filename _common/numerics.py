@@ -9,6 +9,10 @@ from jaxtyping import Array, ArrayLike, Float
 
 Bounds = tuple[tuple[float, float], ...]
 
+Origin = Float[np.ndarray | Array, "2 _"]
+"""A point held as the sum of two float32 rows, which together keep 14 digits."""
+ZERO = np.zeros((2, 1), np.float32)
+
 einsum = partial(jnp.einsum, precision="highest")
 """Every product goes through this, since a GPU would otherwise round float32 factors to TF32."""
 
@@ -16,17 +20,28 @@ einsum = partial(jnp.einsum, precision="highest")
 def split_origin(rows: Float[np.ndarray, "rows axes"]) -> tuple[np.ndarray, np.ndarray]:
     """An origin, and the rows measured from it, in float64. Both can be cast to float32 without harm.
 
-    The origin is exact in float32, and is zero on every axis where the values are not far from zero.
+    The origin is zero on every axis where the values are not far from zero.
     """
     low, high = rows.min(0).astype(float), rows.max(0).astype(float)
-    centre = (low + high) / 2
-    origin = np.where(np.abs(centre) > 8 * (high - low), centre, 0).astype(np.float32).astype(float)
-    return origin, rows - origin
+    centre = np.where(np.abs(low + high) > 16 * (high - low), (low + high) / 2, 0)
+    coarse = centre.astype(np.float32)
+    origin = np.array([coarse, (centre - coarse).astype(np.float32)], float)
+    return origin, rows - locate(origin)
 
 
-def absolute_bounds(origin: np.ndarray, limits: np.ndarray) -> Bounds:
+def locate(origin: Origin) -> Float[np.ndarray, " axes"]:
+    """An origin in float64."""
+    return np.asarray(origin, float).sum(0)
+
+
+def displacement(start: Origin, end: Origin) -> Array:
+    """The step from one origin to another, in which their large parts cancel first."""
+    return jnp.subtract(end, start).sum(0)
+
+
+def absolute_bounds(origin: Origin, limits: np.ndarray) -> Bounds:
     """Bounds in the user's units, from limits that are measured from an origin."""
-    return tuple((float(low), float(high)) for low, high in origin[:, None] + limits)
+    return tuple((float(low), float(high)) for low, high in locate(origin)[:, None] + limits)
 
 
 def scattered(

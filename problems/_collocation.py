@@ -35,9 +35,12 @@ class Collocation(eqx.Module):
         region = domain if self.region is None else self.region
         if region.box.names != domain.names:
             raise ValueError(f"The term {name!r} is on coordinates {region.box.names}, not {domain.names}.")
+        count = region.count(self.count, name)
         if self.given is not None:
             self.given.require_axes(domain, name)
-        return Collocation(region, self.sampler, self.given, region.count(self.count, name))
+            if len(strays := np.flatnonzero(~region.contains(np.asarray(self.given.points)))):
+                raise ValueError(f"Row {strays[0]} of the points of {name!r} is not where the term applies.")
+        return Collocation(region, self.sampler, self.given, count)
 
     def sample(self, key: Key) -> Sample:
         if self.given is not None:

@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 from .._common.checks import Integer, Key, Table, as_table, checked
 from .._common.field import AbstractField, Plan
 from .._common.jets import Partials
-from .._common.numerics import relative_distance, split_origin
+from .._common.numerics import Origin, locate, relative_distance, split_origin
 from ._regions import Box
 from ._term import AbstractTerm, Sample, Weight, as_count, as_weight
 
@@ -58,7 +58,7 @@ class Data(AbstractObserved):
     """
 
     rows: Sample
-    level: Float[np.ndarray | Array, " outputs"]
+    level: Origin
     """What the targets in `rows` are measured from."""
     weight: Weight
     count: int | None = eqx.field(static=True)
@@ -72,7 +72,7 @@ class Data(AbstractObserved):
 
     @property
     def ys(self) -> np.ndarray:
-        return np.asarray(self.level) + np.asarray(self.rows.extras)
+        return locate(self.level) + np.asarray(self.rows.extras)
 
     def error(self, predictions: np.ndarray) -> float:
         self._require_outputs(predictions.shape[1], "reference values")
@@ -87,8 +87,8 @@ class Data(AbstractObserved):
         return field.evaluate(plan, self.level)[()] - sample.extras.T
 
     def _require_outputs(self, outputs: int, what: str) -> None:
-        if outputs != len(self.level):
-            shapes = (len(self.rows), len(self.level)), (len(self.rows), outputs)
+        if outputs != self.level.shape[1]:
+            shapes = (len(self.rows), self.level.shape[1]), (len(self.rows), outputs)
             raise ValueError(f"The {what} have shape {shapes[0]}, but the model predicts shape {shapes[1]}.")
 
 

@@ -89,6 +89,11 @@ class Problem(eqx.Module):
             for name, sample in batch.items()
         }
 
+    def order(self, model: Any) -> int:
+        """The highest order of derivative that any term reads from a model."""
+        field, batch = as_field(model, len(self.domain.names)), jax.eval_shape(self.sample, jax.random.key(0))
+        return max(order_of(term.partials(field, batch[name])) for name, term in self.terms.items())
+
     def test_data(self) -> AbstractObserved:
         """The points and true values against which errors are measured."""
         if isinstance(self.reference, AbstractObserved):
@@ -109,8 +114,8 @@ class Problem(eqx.Module):
         if (order := order_of(partials)) > field.highest_order:
             raise ValueError(
                 f"The term {name!r} has order {order} and needs a C{order - 1} model, but this one can solve "
-                f"order {field.highest_order} at most. Use a smooth activation, or B-splines of degree {order} "
-                "or more. An FBKAN allows order 4 at most, and a `Patch` its own `order`, up to 2."
+                f"order {field.highest_order} at most. Use a smooth activation, or B-splines of degree "
+                f"{order} or more. An FBKAN allows order 4 at most, and a `Patch` its own, up to 2."
             )
         return field.plan(jnp.asarray(sample.offsets), partials, sample.origin)
 
@@ -166,14 +171,12 @@ def evaluate(
     function: Callable[[Point], Any], box: Box, xs: np.ndarray
 ) -> Float[np.ndarray, "points outputs"]:
     """A function of `p` at each row of `xs`, in float64 whatever JAX's default is."""
+
+    def at(x: Array) -> Array:
+        return as_vector(function(Point(box.names, x, None)), "The reference solution")
+
     with jax.enable_x64():
-        values = _evaluate(function, box.names, jnp.asarray(xs, float))
-        return as_table(np.asarray(values, float), "The reference solution")
-
-
-@eqx.filter_jit
-def _evaluate(function: Callable[[Point], Any], names: tuple[str, ...], xs: Array) -> Array:
-    return jax.vmap(lambda x: as_vector(function(Point(names, x, None)), "The reference solution"))(xs)
+        return as_table(np.asarray(jax.jit(jax.vmap(at))(xs.astype(float)), float), "The reference solution")
 
 
 @contextmanager

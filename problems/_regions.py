@@ -9,8 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.checks import Number, Table, as_bounds, checked
-from .._common.numerics import Bounds, absolute_bounds, split_origin
+from .._common.numerics import Bounds, Origin, absolute_bounds, split_origin
 
+_ROUNDING = 2e-6
 _RESERVED = ("coordinates", "normal", "unknowns")
 
 
@@ -22,6 +23,10 @@ class AbstractRegion(eqx.Module):
     @abc.abstractmethod
     def place(self, unit: Float[Array, "points axes"]) -> tuple[Array, Array | None]:
         """Map points of the unit cube into the region, measured from the box's origin, with any normals."""
+
+    @abc.abstractmethod
+    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        """Whether each point is in the region, to the rounding of float32."""
 
     @abc.abstractmethod
     def count(self, asked: int | None, name: str) -> int:
@@ -36,7 +41,7 @@ class Box(AbstractRegion):
         **bounds: A (low, high) for each coordinate, in the order of the model's inputs.
     """
 
-    origin: Float[np.ndarray | Array, " axes"]
+    origin: Origin
     limits: Float[np.ndarray | Array, "axes 2"]
     """The bounds, measured from the origin."""
     names: tuple[str, ...] = eqx.field(static=True)
@@ -62,7 +67,7 @@ class Box(AbstractRegion):
     @property
     def bounds(self) -> Bounds:
         """One (low, high) for each coordinate, as a model's constructor takes them."""
-        return absolute_bounds(np.asarray(self.origin, float), np.asarray(self.limits, float))
+        return absolute_bounds(self.origin, np.asarray(self.limits, float))
 
     @property
     def boundary(self) -> "Faces":
@@ -88,12 +93,19 @@ class Box(AbstractRegion):
         axis = axis_of(self.names, name)
         low, high = self.bounds[axis]
         side = int(value > (low + high) / 2)
-        if not abs(value - (low, high)[side]) <= 1e-6 * (high - low):
+        if not abs(value - (low, high)[side]) <= _ROUNDING * (high - low):
             raise ValueError(f"The face {name}={value} selects no points: {name} runs from {low} to {high}.")
         return Faces(self, ((axis, side),))
 
     def place(self, unit: Float[Array, "points axes"]) -> tuple[Array, Array | None]:
         return (1 - unit) * self.limits[None, :, 0] + unit * self.limits[None, :, 1], None
+
+    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        return np.all(np.abs(self.to_unit(points) - 0.5) <= 0.5 + _ROUNDING, axis=1)
+
+    def to_unit(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        low, high = np.array(self.bounds).T
+        return (points - low) / (high - low)
 
     def count(self, asked: int | None, name: str) -> int:
         return asked or 1024
@@ -118,6 +130,11 @@ class Faces(AbstractRegion):
         spatial = [name != self.box.time for name in self.box.names]
         x, _ = self.box.place(jnp.where(across, sides.astype(unit.dtype), unit))
         return x, jnp.asarray((across * (2 * sides - 1))[:, spatial], x.dtype)
+
+    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        axes, sides = np.array(self.faces).T
+        on_a_face = np.any(np.abs(self.box.to_unit(points)[:, axes] - sides) <= _ROUNDING, axis=1)
+        return on_a_face & self.box.contains(points)
 
     def count(self, asked: int | None, name: str) -> int:
         if not self.faces:

@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 from .._common.checks import Integer, Key, Number, at_least
 from .._common.field import AbstractField, Plan
 from .._common.jets import Partials
+from .._common.numerics import Origin
 from ._regions import Box
 
 Weight = Float[np.ndarray | Array, ""] | None
@@ -19,7 +20,7 @@ Weight = Float[np.ndarray | Array, ""] | None
 class Sample(eqx.Module):
     """A term's points, `origin + offsets`, and what it knows of each."""
 
-    origin: Float[np.ndarray | Array, " axes"]
+    origin: Origin
     offsets: Float[np.ndarray | Array, "points axes"]
     extras: np.ndarray | Array | None = None
     """A row for each point: a data term's targets, or a boundary's normals."""
@@ -27,13 +28,13 @@ class Sample(eqx.Module):
 
     @property
     def points(self) -> np.ndarray | Array:
-        return self.origin[None] + self.offsets
+        return self.origin.sum(0)[None] + self.offsets
 
     def __len__(self) -> int:
         return len(self.offsets)
 
     def require_axes(self, domain: Box, name: str) -> None:
-        if len(self.origin) != len(domain.names):
+        if self.offsets.shape[1] != len(domain.names):
             raise ValueError(
                 f"The term {name!r} has points of shape {self.offsets.shape} for coordinates {domain.names}."
             )

@@ -36,8 +36,6 @@ def plot_solution(
     names = problem.domain.names
     if len(names) > 2:
         raise ValueError(f"Only one or two coordinates can be drawn, but the problem has {len(names)}.")
-    if axes is not None and np.size(axes) != 3:
-        raise ValueError(f"The plot needs three axes, but got {np.size(axes)}.")
     count = at_least(2, resolution, "`resolution`")
     grid = list(np.meshgrid(*(np.linspace(low, high, count) for low, high in np.array(problem.bounds))))
     points = np.stack(grid, axis=-1)
@@ -50,12 +48,18 @@ def plot_solution(
         (name, predicted, exact),
         ("Error", *[predicted - exact] * 2),
     ]
-    axes = list(np.ravel(_new_axes() if axes is None else axes))
+    axes = _new_axes() if axes is None else _given_axes(axes)
     for ax, (title, values, scale) in zip(axes, panels, strict=True):
         _draw(ax, grid, values, scale)
         ax.set_title(title, parse_math=False)
         ax.set(xlabel=names[0], ylabel=names[1] if len(names) == 2 else None)
     return axes[0].get_figure(root=True)
+
+
+def _given_axes(axes: Any) -> Any:
+    if np.size(axes) != 3:
+        raise ValueError(f"The plot needs three axes, but got {np.size(axes)}.")
+    return np.ravel(axes)
 
 
 def _new_axes() -> Any:

@@ -16,12 +16,13 @@ from tqdm import tqdm
 from .._common.checks import Integer, Key, at_least, checked
 from ..problems import Problem
 from ._errors import error_meter
+from ._fingerprint import fingerprint
 from ._minibatches import Minibatches
 from ._result import History, Result, Status
 from ._run import Run
 from ._schedule import GridSchedule
 from ._step import CHUNK, Task, start
-from ._stopping import Best, EarlyStopping
+from ._stopping import EarlyStopping
 from ._units import match_outputs, require_cover
 
 Callback = Callable[[Result], Any]
@@ -31,7 +32,7 @@ Callback = Callable[[Result], Any]
 def fit(
     model: Any,
     problem: Problem,
-    optimiser: optax.GradientTransformation | None = None,
+    optimiser: optax.GradientTransformation | optax.MultiSteps | None = None,
     *,
     steps: Integer = 5000,
     batch_size: Integer | None = None,
@@ -63,37 +64,41 @@ def fit(
     schedule.check(model, steps)
     require_cover(model, problem)
     model, units = match_outputs(model, problem)
-    task = Task(_on_device(problem), _extended(optimiser or _default_optimiser(steps)), units, key)
+    terms = _on_device(problem)
+    task = Task(
+        terms, _extended(optimiser or _default_optimiser(steps)), units, key, fingerprint(terms, model, key)
+    )
     minibatches = Minibatches(problem, size, CHUNK, key)
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
-    run, best = Run(start(model, task), Result(model, History(problem.names))), Best()
+    watch = early_stopping and early_stopping.watch(model, key)
+    run = _measured(Run(start(model, task), Result(model, History(problem.names))), measure)
     shown = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     try:
         with tqdm(total=steps, unit="step", disable=not shown) as bar:
-            run = _measured(run, measure)
-            while run.going and (step := run.result.steps) < steps:
-                if step in schedule.grids:
+            while run.going:
+                if (step := run.result.steps) in schedule.grids:
                     state, extension = schedule.extend(run.state, task, problem)
                     run = dataclasses.replace(run, state=state, pace=1).record(extensions=(extension,))
                 check = min(step + every - step % every, steps)
                 run = run.advance(task, minibatches, min([check, *(s for s in schedule.grids if s > step)]))
                 if run.going and run.result.steps == check:
                     run = _measured(run, measure)
-                    reason = _call_back(callbacks, run.result)
-                    if early_stopping is not None:
-                        best, stalled = early_stopping.judge(best, run.result, check % every or every, key)
-                        reason = reason or stalled
-                    if reason or check == steps:
+                    watch, stalled = watch.judge(run.result) if watch else (None, None)
+                    if (reason := _call_back(callbacks, run.result) or stalled) or check == steps:
                         run = _end(run.verify(task, minibatches), reason)
                 _show(bar, run.result)
     except KeyboardInterrupt:
         run = run.update(status=Status.INTERRUPTED, message=f"Interrupted at step {run.result.steps}.")
+    except Exception as error:
+        if run.result.steps:
+            vars(error)["result"] = run.result
+            error.add_note(f"The first {run.result.steps} steps of training are in this error's `result`.")
+        raise
+    if watch and watch.best_model is not None:
+        message = f"{run.result.message} The model is that of step {watch.best_step}."
+        run = run.update(model=watch.best_model, message=message)
     if run.result.status in (Status.DIVERGED, Status.INTERRUPTED):
         logging.getLogger("kanzoo").warning(run.result.message)
-    elif best.model is not None:
-        run = run.update(
-            model=best.model, message=f"{run.result.message} The model is that of step {best.step}."
-        )
     return run.update(error=measure(run.result.model)).result
 
 

@@ -46,7 +46,7 @@ class Run:
         rows = jax.device_put(minibatches.rows(step, count))
         state, record = advance(self.state, task, rows, jax.device_put(np.int32(count)))
         taken = int(state.step) - step
-        losses = np.array(np.asarray(record)[:taken])
+        losses = np.asarray(record)[:taken].astype(float) * task.loss_unit
         pace = max(1, int(taken * _CHUNK_SECONDS / (time.perf_counter() - began)))
         if not np.asarray(state.failed).any():
             return (

@@ -29,19 +29,25 @@ class Task(eqx.Module):
     units: Float[np.ndarray | Array, " outputs"] | None
     """If given, the optimiser sees each output's residuals in these units."""
     key: Key
+    fingerprint: str = eqx.field(static=True, default="")
+
+    @property
+    def loss_unit(self) -> float:
+        """What recorded losses are multiples of, since their own size may be beyond float32."""
+        return 1.0 if self.units is None else float(np.max(np.asarray(self.units))) ** 2
 
     def batch(self, step: Array, fixed: Batch, rows: dict[str, Array]) -> Batch:
         drawn = self.problem.sample(jax.random.fold_in(self.key, step))
         return drawn | fixed | {name: fixed[name].select(index) for name, index in rows.items()}
 
     def objectives(self, model: Any, batch: Batch) -> tuple[Float[Array, " terms"], Float[Array, " terms"]]:
-        """Each term as the optimiser sees it, and as the problem defines it."""
+        """Each term as the optimiser sees it, and as the problem defines it, in `loss_unit`."""
         residuals = self.problem.residuals(model, batch)
         terms = [(term, residuals[name]) for name, term in self.problem.terms.items()]
-        losses = jnp.stack([term.loss(r) for term, r in terms])
         if self.units is None:
-            return losses, losses
-        return jnp.stack([term.loss(r / self.units[:, None]) for term, r in terms]), losses
+            return (losses := jnp.stack([term.loss(r) for term, r in terms])), losses
+        seen = jnp.stack([term.loss(r / self.units[:, None]) for term, r in terms])
+        return seen, jnp.stack([term.loss(r / self.units.max()) for term, r in terms])
 
 
 class State(eqx.Module):

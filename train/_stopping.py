@@ -1,27 +1,18 @@
 """Early stopping."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import numpy as np
 from jaxtyping import Array
 
 from .._common.checks import Integer, Key, Number, at_least, checked
 from .._common.jets import total
 from ..problems import Problem
+from ._fingerprint import fingerprint
 from ._result import Result
-
-
-class Best(NamedTuple):
-    """The best model that early stopping has seen."""
-
-    model: Any = None
-    loss: float = math.inf
-    step: int = 0
-    last_gain: int = 0
-    """The step at which the loss last fell by the required share, and the loss there."""
-    loss_at_last_gain: float = math.inf
 
 
 class EarlyStopping:
@@ -52,23 +43,44 @@ class EarlyStopping:
         self.target = -math.inf if target is None else float(target)
         self.min_gain, self.validation = float(min_gain), validation
 
-    def judge(self, best: Best, result: Result, since: int, key: Key) -> tuple[Best, str | None]:
-        """Take in a check that comes `since` steps after the last. Return a reason if it is time to stop."""
-        if self.validation is None:
-            loss = float(np.mean(result.history.total[-since:]))
-        else:
-            loss = float(_total(self.validation, result.model, key))
-        if loss < best.loss:
-            best = best._replace(model=result.model, loss=loss, step=result.steps)
-        if loss < (1 - self.min_gain) * best.loss_at_last_gain:
-            best = best._replace(last_gain=result.steps, loss_at_last_gain=loss)
-        if loss <= self.target:
-            return best, f"the loss, {loss:.3g}, reached its target"
-        if result.steps - best.last_gain >= self.patience:
-            return best, f"the loss has not improved since step {best.last_gain}"
-        return best, None
+    def watch(self, model: Any, key: Key) -> "Watch":
+        """Begin to watch a run, after checking that the validation problem suits its model."""
+        if (validation := self.validation) is None:
+            return Watch(self, None)
+        loss = partial(_total, fingerprint(validation, model, key), validation, key)
+        return Watch(self, loss)
+
+
+class Watch(NamedTuple):
+    """What early stopping has seen of a run."""
+
+    rule: EarlyStopping
+    validate: Callable[[Any], Array] | None
+    checked: int = 0
+    best_model: Any = None
+    best_loss: float = math.inf
+    best_step: int = 0
+    gain_loss: float = math.inf
+    gain_step: int = 0
+    """Where the loss last fell by the required share."""
+
+    def judge(self, result: Result) -> tuple["Watch", str | None]:
+        """Take in a check, and give a reason if it is time to stop."""
+        recent = self.validate(result.model) if self.validate else result.history.total[self.checked :].mean()
+        loss, step, watch = float(recent), result.steps, self._replace(checked=result.steps)
+        if loss < self.best_loss:
+            watch = watch._replace(best_model=result.model, best_loss=loss, best_step=step)
+        if loss < (1 - self.rule.min_gain) * self.gain_loss:
+            watch = watch._replace(gain_loss=loss, gain_step=step)
+        if not math.isfinite(loss):
+            return watch, f"the validation loss is {loss}"
+        if loss <= self.rule.target:
+            return watch, f"the loss, {loss:.3g}, reached its target"
+        if step - watch.gain_step >= self.rule.patience:
+            return watch, f"the loss has not improved since step {watch.gain_step}"
+        return watch, None
 
 
 @eqx.filter_jit
-def _total(problem: Problem, model: Any, key: Key) -> Array:
+def _total(fingerprint: str, problem: Problem, key: Key, model: Any) -> Array:
     return total(problem.losses(model, problem.sample(key)).values())

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._common.field import as_field
+from .._common.numerics import locate
 from ..problems import Data, Problem
-from ..zoo import AbstractModel, predict
+from ..zoo import AbstractModel
 from ..zoo._frame import Frame
 from ..zoo._model import SLACK
 from ..zoo._parts import replace
@@ -17,10 +18,12 @@ def require_cover(model: Any, problem: Problem) -> None:
     as_field(model, len(problem.bounds))
     if not isinstance(model, AbstractModel) or not model.bounded:
         return
-    low, high = np.array(model.bounds).T
+    frame, (low, high) = model.inputs, np.array(model.bounds).T
     for name, term in problem.terms.items():
         points = term.extent
-        outside = np.abs(points - (low + high) / 2) > (1 + SLACK) * (high - low) / 2
+        outside = np.abs(points - locate(frame.origin) - np.asarray(frame.centre)) > (1 + SLACK) * np.asarray(
+            frame.radius
+        )
         if outside.any():
             row, axis = np.argwhere(outside)[0]
             raise ValueError(
@@ -39,19 +42,12 @@ def match_outputs(model: Any, problem: Problem) -> tuple[Any, np.ndarray | None]
     terms = [term for term in problem.terms.values() if isinstance(term, Data)]
     if not isinstance(model, AbstractModel) or len(terms) < len(problem.terms):
         return model, None
-    if model.outputs.is_identity and all(len(term.level) == model.out_size for term in terms):
+    if model.outputs.is_identity and all(term.level.shape[1] == model.out_size for term in terms):
         ys = np.concatenate([term.ys for term in terms])
         odd = (np.abs(ys).max(0) > 5) | (np.ptp(ys, axis=0) < 0.25)
-        if odd.any() and not _explains(model, max(terms, key=lambda term: len(term.rows)))[odd].any():
+        if odd.any() and model.is_untrained:
             mean = ys.mean(0)
-            spread = np.where(np.ptp(ys, axis=0) > 0, ys.std(0), 1e-6 * np.where(mean == 0, 1, np.abs(mean)))
+            spread = np.where(np.ptp(ys, axis=0) > 0, ys.std(0), np.where(mean == 0, 1, np.abs(mean)))
             bounds = np.where(odd, [mean - spread, mean + spread], [[-1], [1]]).T
             model = replace(model, outputs=Frame(bounds, model.dtype))
     return model, np.asarray(model.outputs.radius)
-
-
-def _explains(model: AbstractModel, data: Data) -> np.ndarray:
-    """For each output, whether the model has learned the data already, so that rescaling would undo work."""
-    every = slice(None, None, 1 + len(data.rows) // 4096)
-    ys = data.ys[every]
-    return np.mean((predict(model, data.xs[every]) - ys) ** 2, axis=0) < ys.var(0) / 2

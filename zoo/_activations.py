@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.checks import Table, as_table, checked
-from .._common.numerics import scattered
+from .._common.numerics import Origin, scattered
 from ._kan import AbstractKAN
 from ._model import AbstractModel
 from ._predict import map_chunks
@@ -47,7 +47,7 @@ def probes(model: AbstractModel, count: int) -> Float[np.ndarray, "count inputs"
 
 
 @eqx.filter_jit
-def _ranges(model: AbstractKAN, x: Array, x0: Array) -> list[tuple[Array, Array]]:
+def _ranges(model: AbstractKAN, x: Array, x0: Origin) -> list[tuple[Array, Array]]:
     networks, _, layers = model.activations(model.to_unit(x, x0)[0])
     count = len(model.stack[0].base_weights)
     owners, tables = networks.ravel(), [values.reshape(len(values), -1).T for values in layers]
@@ -55,7 +55,7 @@ def _ranges(model: AbstractKAN, x: Array, x0: Array) -> list[tuple[Array, Array]
 
 
 @eqx.filter_jit
-def _outside(model: AbstractKAN, x: Array, x0: Array) -> Float[Array, "hidden_layers points"]:
+def _outside(model: AbstractKAN, x: Array, x0: Origin) -> Float[Array, "hidden_layers points"]:
     networks, windows, layers = model.activations(model.to_unit(x, x0)[0])
     shares = []
     for values, layer in zip(layers, model.stack[1:], strict=True):

@@ -1,19 +1,17 @@
 """Grid extension."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import Array
 
 from .._common.checks import Integer, Table, as_table, checked
 from ._activations import activation_ranges
 from ._inn import INN
 from ._kan import AbstractKAN
 from ._model import Sizes, one_each
-from ._parts import replace
+from ._parts import Carrier, replace
 from ._refine import refine
 from ._refit import follow, interpolate, refit
 
@@ -22,8 +20,8 @@ _M = TypeVar("_M")
 
 class Regridded(NamedTuple):
     model: Any
-    carriers: dict[str, Callable[[Array], Array]]
-    """By path, how to carry a statistic of each replaced parameter, such as a moment, to the new grid."""
+    carriers: dict[str, Carrier]
+    """One for each parameter array that was replaced, by its path."""
 
 
 @checked
@@ -70,5 +68,6 @@ def _regrid_kan(model: AbstractKAN, cells: tuple[int, ...], points: Table) -> Re
         layers.append(
             layer if same else replace(layer, knots=new, coefficients=refit(layer.coefficients, old, new))
         )
-        carriers[f".layers[{index}].coefficients"] = partial(interpolate, old=old, new=new)
+        finer = (np.diff(old.places(np.arange(2))) / np.diff(new.places(np.arange(2))))[..., None, :, :]
+        carriers[f".layers[{index}].coefficients"] = Carrier(partial(interpolate, old=old, new=new), finer)
     return Regridded(replace(model, layers=tuple(layers)), carriers)

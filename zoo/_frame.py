@@ -2,16 +2,16 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
-from .._common.numerics import Bounds, absolute_bounds, split_origin
+from .._common.numerics import Bounds, Origin, absolute_bounds, displacement, split_origin
 from ._parts import AbstractGeometry
 
 
 class Frame(AbstractGeometry):
     """x = origin + centre + radius z, on each axis. The origin holds whatever float32 would round away."""
 
-    origin: Float[Array, " axes"]
+    origin: Origin
     centre: Float[Array, " axes"]
     radius: Float[Array, " axes"]
 
@@ -23,16 +23,16 @@ class Frame(AbstractGeometry):
 
     @property
     def bounds(self) -> Bounds:
-        origin, centre, radius = (np.asarray(a, float) for a in (self.origin, self.centre, self.radius))
-        return absolute_bounds(origin, np.stack([centre - radius, centre + radius], axis=1))
+        centre, radius = np.asarray(self.centre, float), np.asarray(self.radius, float)
+        return absolute_bounds(self.origin, np.stack([centre - radius, centre + radius], axis=1))
 
     @property
     def is_identity(self) -> bool:
         return all(axis == (-1, 1) for axis in self.bounds)
 
-    def to_unit(self, x: Float[Array, "axes points"], x0: ArrayLike) -> Float[Array, "axes points"]:
+    def to_unit(self, x: Float[Array, "axes points"], x0: Origin) -> Float[Array, "axes points"]:
         """The z of `x0 + x`."""
-        z = (x + (x0 - self.origin)[:, None] - self.centre[:, None]) / self.radius[:, None]
+        z = (x + displacement(self.origin, x0)[:, None] - self.centre[:, None]) / self.radius[:, None]
         return z.astype(self.radius.dtype)
 
     def from_unit(self, z: Float[np.ndarray, "points axes"]) -> Float[np.ndarray, "points axes"]:
@@ -40,6 +40,6 @@ class Frame(AbstractGeometry):
         low, high = np.array(self.bounds).T
         return low + (high - low) * (z + 1) / 2
 
-    def shift(self, x0: ArrayLike) -> Float[Array, " axes"]:
+    def shift(self, x0: Origin) -> Float[Array, " axes"]:
         """Where z = 0 lies, measured from `x0`."""
-        return ((self.origin - x0) + self.centre).astype(self.radius.dtype)
+        return (displacement(x0, self.origin) + self.centre).astype(self.radius.dtype)

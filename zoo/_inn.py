@@ -4,19 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from .._common.checks import Integer, Key, Table, as_bounds, at_least, checked
-from .._common.jets import Jet, Partials
+from .._common.jets import Jet, Partials, total
 from ._axis import Axis
 from ._cores import CP, AbstractCore, Values
 from ._factors import banks_at
 from ._frame import Frame
 from ._model import AbstractModel, Sizes, frames
 from ._nodes import unit_nodes
-from ._parts import AbstractGeometry
+from ._parts import AbstractGeometry, replace
 from ._patch import Patch
 from ._shapes import AbstractBasis
 
@@ -25,6 +27,17 @@ class Frozen(AbstractGeometry):
     """Modes that are not trained."""
 
     values: Values
+
+
+class Mark(AbstractGeometry):
+    """The size of an INN's values as they were drawn, by which it knows that it is untrained."""
+
+    size: Float[Array, ""]
+
+
+@eqx.filter_jit
+def mark(values: Values) -> Mark:
+    return Mark(total(jnp.abs(leaf).mean() for leaf in jax.tree.leaves(values)))
 
 
 class INN(AbstractModel):
@@ -51,6 +64,7 @@ class INN(AbstractModel):
     core: AbstractCore
     values: Values
     frozen: Frozen | None
+    mark: Mark
     bounded: ClassVar[bool] = True
 
     @checked
@@ -88,6 +102,7 @@ class INN(AbstractModel):
         self.values = self.core.new(
             sizes, out_size, modes, None if span is None else jnp.asarray(span), dtype, key
         )
+        self.mark = mark(self.values)
         self.axes = tuple(Axis(basis, nodes, trainable_nodes, dtype) for basis, nodes in pairs)
 
     @property
@@ -122,6 +137,15 @@ class INN(AbstractModel):
         return self.out_size * (
             len(modes) * max(modes) + (self.values.tensor is not None) * math.prod(modes[1:])
         )
+
+    @property
+    def is_untrained(self) -> bool:
+        return math.isclose(mark(self.all_values).size, self.mark.size, rel_tol=1e-6)
+
+    def reshaped(self, **changes: Any) -> "INN":
+        """The same function on other nodes or modes, which is still untrained if this one is."""
+        model = replace(self, **changes)
+        return replace(model, mark=mark(model.all_values)) if self.is_untrained else model
 
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
         return z if self._adapts else banks_at(self.axes, z, _deepest(partials))

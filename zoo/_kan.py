@@ -46,6 +46,10 @@ class AbstractKAN(AbstractModel):
         """The degree of each layer's splines."""
         return tuple(layer.knots.degree for layer in self.layers)
 
+    @property
+    def is_untrained(self) -> bool:
+        return all(np.all(np.asarray(layer.spline_weights) == 1) for layer in self.layers)
+
     def jets(self, which: Which, plan: Jet, partials: Partials) -> list[Jet]:
         """The jet of network `which` after each of its layers."""
         first, *later = self.stack

@@ -87,6 +87,10 @@ class MLP(AbstractModel):
     def footprint(self) -> int:
         return max(sum(layer.weights.shape) for layer in self.layers)
 
+    @property
+    def is_untrained(self) -> bool:
+        return not np.any(np.asarray(self.layers[-1].biases))
+
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
         basis = jnp.eye(len(z), dtype=z.dtype)
         jet = {(): z} | {name: basis[:, name[0], None] for name in partials if len(name) == 1}

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree, Real, TypeCheckError
 from .._common.checks import Integer, Table, as_bounds, at_least, checked
 from .._common.field import AbstractField, Plan
 from .._common.jets import Jet, Partials, closure, stretch
-from .._common.numerics import Bounds
+from .._common.numerics import ZERO, Bounds, Origin
 from ._barrier import barrier
 from ._frame import Frame
 from ._parts import as_dtype
@@ -28,6 +28,8 @@ class AbstractModel(AbstractField):
     outputs: eqx.AbstractVar[Frame]
     footprint: eqx.AbstractVar[int]
     """Roughly how many numbers are held at once for each point evaluated."""
+    is_untrained: eqx.AbstractVar[bool]
+    """Whether its parameters are still as they were drawn, so that it has nothing to lose."""
     bounded: eqx.AbstractClassVar[bool]
     """Whether a point outside the bounds gets the value of the nearest point inside."""
 
@@ -56,8 +58,8 @@ class AbstractModel(AbstractField):
         """One (low, high) for each input."""
         return self.inputs.bounds
 
-    def __call__(self, x: ArrayLike | Sequence[Any]) -> Float[Array, " outputs"]:
-        """The value at one point, of shape (inputs,)."""
+    def __call__(self, x: ArrayLike | Sequence[Any], *, key: Any = None) -> Float[Array, " outputs"]:
+        """The value at one point, of shape (inputs,). `key` is ignored, as in Equinox's own layers."""
         point = jnp.atleast_1d(jnp.asarray(x))
         self._require(point, str(self.in_size), f"({self.in_size},), and `predict` takes a batch")
         return _jet(self, point[None], ((),))[()][0]
@@ -79,18 +81,18 @@ class AbstractModel(AbstractField):
         jet = _jet(self, points, tuple(names))
         return [jet[name] for name in names]
 
-    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: ArrayLike = 0.0) -> Plan:
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
         z, slopes = self.to_unit(x, x0)
         return Plan(partials, (slopes, self.unit_plan(barrier(z), closure(partials))))
 
-    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+    def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
         slopes, inner = plan.data
         jet = stretch(self.unit_jet(inner, closure(plan.partials)), slopes[:, None])
         zero = jnp.zeros_like(jet[()])
         jet = {name: (zero + jet.get(name, 0)) * self.outputs.radius[:, None] for name in plan.partials}
         return {name: u if name else u + self.outputs.shift(u0)[:, None] for name, u in jet.items()}
 
-    def to_unit(self, x: Float[Array, "points inputs"], x0: ArrayLike) -> tuple[Array, Array]:
+    def to_unit(self, x: Float[Array, "points inputs"], x0: Origin) -> tuple[Array, Array]:
         """The points `x0 + x` on the cube, and dz/dx there, with the points on the last axis."""
         z, slopes = self.inputs.to_unit(x.T, x0), 1 / self.inputs.radius[:, None]
         if not self.bounded:

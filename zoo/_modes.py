@@ -30,8 +30,8 @@ def add_modes(model: INN, modes: Integer | Sizes, *, freeze: bool = False, key: 
         require_room(model.out_size, tuple(a + b for a, b in zip(old.modes, new.modes, strict=True)))
         new = Values(new.factors, jnp.zeros_like(new.tensor))
     if freeze:
-        return replace(model, values=new, frozen=Frozen(old))
-    return replace(model, values=model.values.join(new))
+        return model.reshaped(values=new, frozen=Frozen(old))
+    return model.reshaped(values=model.values.join(new))
 
 
 @checked

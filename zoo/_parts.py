@@ -1,19 +1,29 @@
 """The split of a model into trainable parameters and geometry, and rebuilding its parts."""
 
 import dataclasses
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
 
 _M = TypeVar("_M")
 
 
 class AbstractGeometry(eqx.Module):
     """A part whose arrays no optimiser may touch: bounds, knots, windows."""
+
+
+class Carrier(NamedTuple):
+    """How a statistic of a parameter array, such as a moment, follows that array to a new grid."""
+
+    move: Callable[[Array], Array]
+    """A weighted mean of neighbours, which keeps signs."""
+    refinement: np.ndarray | float
+    """The old cells' width over the new ones', in a shape that broadcasts with the array."""
 
 
 def partition(model: PyTree) -> tuple[PyTree, PyTree]:

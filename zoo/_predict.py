@@ -7,10 +7,11 @@ import equinox as eqx
 import jax
 import jax.core
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
 from .._common.checks import Table, as_table, checked
 from .._common.field import as_field
+from .._common.numerics import ZERO, Origin, locate
 from ._model import AbstractModel
 
 _CHUNK_FLOATS = 2**20
@@ -31,9 +32,10 @@ def predict(model: Callable[..., Any], xs: Table) -> Float[np.ndarray | Array, "
     ):
         return model.jet(xs, [()])[0] if isinstance(model, AbstractModel) else jax.vmap(model)(xs)
     xs = as_table(xs, "xs", model.in_size if isinstance(model, AbstractModel) else None)
-    level = np.asarray(model.outputs.origin if isinstance(model, AbstractModel) else 0.0)
+    u0 = model.outputs.origin if isinstance(model, AbstractModel) else ZERO
+    level = locate(u0)
     values = None
-    for rows, chunk in map_chunks(_values, model, xs, level):
+    for rows, chunk in map_chunks(_values, model, xs, u0):
         chunk = np.asarray(chunk).T
         if values is None:
             values = np.empty((len(xs), chunk.shape[1]), float if level.any() else chunk.dtype)
@@ -50,16 +52,17 @@ def map_chunks(
     A short chunk is filled up with its last point to one of a few lengths, so that few need compiling.
     """
     ours = isinstance(model, AbstractModel)
-    origin = np.asarray(model.inputs.origin, float) if ours else np.zeros(xs.shape[1])
+    x0 = model.inputs.origin if ours else ZERO
+    origin = locate(x0)
     longest = _CHUNK_FLOATS // (model.footprint if ours else 256)
     length = next((n for n in (64, 256, 1024, 4096) if n >= len(xs) or 4 * n > longest), 16384)
     for start in range(0, len(xs), length):
         x = xs[start : start + length] - origin
         padded = x if len(x) == length else np.pad(x, ((0, length - len(x)), (0, 0)), mode="edge")
-        yield slice(start, start + len(x)), function(model, padded, origin, *args)
+        yield slice(start, start + len(x)), function(model, padded, x0, *args)
 
 
 @eqx.filter_jit
-def _values(model: Any, x: Array, x0: Array, u0: ArrayLike) -> Float[Array, "outputs points"]:
+def _values(model: Any, x: Array, x0: Origin, u0: Origin) -> Float[Array, "outputs points"]:
     field = as_field(model, x.shape[1])
     return field.evaluate(field.plan(x, ((),), x0), u0)[()]

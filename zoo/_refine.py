@@ -1,6 +1,5 @@
 """Grid extension for INNs. It runs on the host in float64, whatever the model's dtype."""
 
-from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -11,10 +10,10 @@ from jaxtyping import Array, Float
 from ._axis import Axis
 from ._cores import Values, require_room
 from ._inn import INN, Frozen
-from ._parts import replace
+from ._parts import Carrier
 
 
-def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Callable[[Array], Array]]]:
+def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrier]]:
     """The model on new nodes that are graded as the old ones were, and how to carry statistics to it."""
     full = not model.values.factors
     if full:
@@ -31,16 +30,14 @@ def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Callab
             factors, _apply(fits, 1, values.tensor) if values.tensor is not None and full else values.tensor
         )
 
-    carriers: dict[str, Callable[[Array], Array]] = (
-        {".values.tensor": partial(_apply, means, 1)} if full else {}
-    )
+    finer = [new.segments / old.segments for old, new in zip(model.axes, axes, strict=True)]
+    carriers = {".values.tensor": Carrier(partial(_apply, means, 1), max(finer))} if full else {}
     for index, (old, new) in enumerate(zip(model.axes, axes, strict=True)):
-        carriers[f".values.factors[{index}]"] = partial(_apply, [means[index]], 0)
-        carriers[f".axes[{index}].stretches"] = partial(
-            _apply, [_interpolation(old.segments, new.segments)], 0
-        )
+        by_segment = _interpolation(old.segments, new.segments)
+        carriers[f".values.factors[{index}]"] = Carrier(partial(_apply, [means[index]], 0), finer[index])
+        carriers[f".axes[{index}].stretches"] = Carrier(partial(_apply, [by_segment], 0), finer[index])
     frozen = model.frozen and Frozen(move(model.frozen.values))
-    return replace(model, axes=axes, values=move(model.values), frozen=frozen), carriers
+    return model.reshaped(axes=axes, values=move(model.values), frozen=frozen), carriers
 
 
 def _subdivide(axis: Axis, segments: int) -> Axis:

@@ -24,15 +24,15 @@ def follow(knots: Knots, cells: int, least: np.ndarray, greatest: np.ndarray) ->
     old_width = (high - low) / knots.cells
     middle = (least.reshape(low.shape) + greatest.reshape(low.shape)) / 2
     span = np.maximum((1 + 2 * _MARGIN) * (greatest - least).reshape(low.shape), _NARROWEST)
-    # With one cell to spare, a grid can cover the span and still fall on the old knots.
-    splits = np.floor((cells - 1) * old_width / span)
-    nests = (cells % knots.cells == 0) & (splits >= 1)
-    too_wide = (cells >= knots.cells) & ~nests & (span > (cells - 1) * old_width)
-    width = np.where(nests | too_wide, old_width / np.maximum(splits, 1), span / cells)
-    shift = (middle - width * cells / 2 - low) / width
-    shift = np.where(nests | too_wide, np.round(shift), shift)
-    # Cells wide enough for the span would lose detail: keep the old ones, and add the rest where needed.
-    shift = np.where(too_wide, np.clip(shift, knots.cells - cells, 0), shift)
+    width = span / cells
+    shift = (middle - span / 2 - low) / width
+    if cells >= knots.cells:
+        # Split each old cell as finely as covers the span with a cell to spare, and keep the old knots.
+        splits = np.floor((cells - 1) * old_width / span)
+        width = old_width / np.maximum(splits, 1)
+        shift = np.round((middle - width * cells / 2 - low) / width)
+        # If even the old width cannot cover it, keep all the old cells, and add the rest where needed.
+        shift = np.where(splits < 1, np.clip(shift, knots.cells - cells, 0), shift)
     ends = [jnp.asarray((low + width * (shift + n)).astype(knots.low.dtype)) for n in (0, cells)]
     return replace(knots, low=ends[0], high=ends[1], cells=cells)
 

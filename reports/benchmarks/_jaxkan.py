@@ -13,10 +13,11 @@ import numpy as np
 import optax
 from flax import nnx
 from jaxkan.models.KAN import KAN
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array
 
 from ..._common.field import AbstractField, Plan
 from ..._common.jets import Jet, Partial, Partials, total
+from ..._common.numerics import ZERO, Origin
 from ...problems import Problem
 from ...zoo._barrier import barrier
 from ._timing import Timing, timing
@@ -59,13 +60,13 @@ class Stack(AbstractField):
             0, keepdims=True
         )
 
-    def plan(self, x: Array, partials: Partials, x0: ArrayLike = 0.0) -> Plan:
-        return Plan(partials, x + jnp.atleast_2d(x0))
+    def plan(self, x: Array, partials: Partials, x0: Origin = ZERO) -> Plan:
+        return Plan(partials, x + x0.sum(0)[None])
 
-    def evaluate(self, plan: Plan, u0: ArrayLike = 0.0) -> Jet:
+    def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
         def chain(name: Partial, x: Array) -> Jet:
             if not name:
-                return {(): self.batched(x) - jnp.atleast_2d(u0)}
+                return {(): self.batched(x) - u0.sum(0)[:, None]}
             direction = jnp.zeros_like(x).at[:, name[-1]].set(1)
             lower, higher = jax.jvp(partial(chain, name[:-1]), (x,), (direction,))
             return lower | {name: higher[name[:-1]]}

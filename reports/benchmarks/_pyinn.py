@@ -1,5 +1,5 @@
 # pyright: reportMissingImports=false
-"""pyinn's own trainer on the 2,500-parameter case. Importing pyinn turns x64 on, so it needs its own process."""
+"""pyinn's own trainer on the 2,500-parameter case. Its import turns x64 on, so it gets its own process."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""The INN paper's smaller cases: classification, a learned activation and moving nodes, and then Helmholtz."""
+"""The INN paper's smaller cases: classification, a learned activation and moving nodes; then Helmholtz."""
 
 from collections.abc import Callable
 from typing import Any

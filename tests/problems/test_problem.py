@@ -98,6 +98,7 @@ def test_the_fast_path_gives_the_losses_of_plain_autodiff(key):
         (lambda key: FBKAN([2, 1], bounds=BOX.bounds, degree=7, key=key), 5),
         (lambda key: MLP([2, 2, 1], bounds=BOX.bounds, activation=jax.nn.relu, key=key), 2),
         (lambda key: eqx.nn.MLP(2, 1, 2, 1, key=key), 2),
+        (lambda key: eqx.nn.MLP(2, 1, 2, 1, jax.nn.hard_tanh, key=key), 2),
     ],
 )
 def test_an_order_beyond_the_models_smoothness_is_refused(build, order, key):
@@ -144,6 +145,14 @@ def test_sobol_points_fill_every_cell_evenly():
         ),
         (lambda: Problem(BOX, {"ends": Dirichlet(0, on=BOX.boundary, points=1)}), "1 points for 2 faces"),
         (lambda: Problem(BOX, {"seen": Data(YS, YS)}), r"'seen' has points of shape \(6, 1\)"),
+        (
+            lambda: Problem(BOX, {"ends": Dirichlet(0, on=BOX.boundary, points=[[2, 1], [1, 1]])}),
+            "Row 1.*'ends'",
+        ),
+        (
+            lambda: regression(pd.DataFrame({"a": [0.5, 2], "b": pd.array([1, None])}), [1, 2]),
+            "row 1, column 'b'",
+        ),
         (lambda: Dirichlet(np.nan, on=BOX.boundary), "nan"),
         (lambda: Dirichlet(0, on=BOX.boundary, weight=-1), "not negative"),
         (lambda: Dirichlet(0, on=BOX.boundary, points=0), "at least 1"),

@@ -83,6 +83,32 @@ def test_the_key_alone_decides_the_result_and_nothing_recompiles(compilations):
     assert "jit(advance)" not in compilations
 
 
+def test_a_sweep_over_a_global_is_not_served_from_the_cache():
+    def value(p):
+        return level
+
+    def residual(u, p):
+        return u.value - level
+
+    for level in (1.0, 2.0):
+        result = fit(
+            kan(), Problem(LINE, {"eq": Residual(residual)}, reference=value), ADAM, steps=300, key=KEY
+        )
+        assert result.error < 0.02 and result.model(0.5)[0] == pytest.approx(level, abs=0.05)
+
+
+def test_an_error_in_a_callback_carries_the_work():
+    with pytest.raises(ZeroDivisionError) as caught:
+        fit(kan(), SINE, ADAM, callbacks=[lambda result: 1 / (result.steps - 400)], key=KEY)
+    assert eqx.tree_equal(caught.value.result.model, fit(kan(), SINE, ADAM, steps=400, key=KEY).model)
+
+
+def test_early_stopping_keeps_its_best_model_through_divergence():
+    optimiser = optax.adam(lambda step: jnp.where(step < 450, 0.01, 30))
+    result = fit(kan(), SINE, optimiser, early_stopping=EarlyStopping(1000, validation=SINE), key=KEY)
+    assert result.status == Status.DIVERGED and result.error < 0.03 and "of step 400" in result.message
+
+
 def test_a_chunk_never_calls_the_host():
     from kanzoo.train._step import Task, advance, start
 
@@ -97,6 +123,7 @@ def test_a_chunk_never_calls_the_host():
     "optimiser",
     [
         optax.lbfgs(),
+        optax.MultiSteps(optax.adam(0.03), 2),
         optax.chain(optax.clip_by_global_norm(1), optax.adamw(2e-2), optax.contrib.reduce_on_plateau()),
         optax.inject_hyperparams(optax.sgd)(0.1, momentum=0.9),
     ],

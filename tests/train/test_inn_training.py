@@ -40,7 +40,7 @@ def test_the_default_initialisation_trains_with_any_number_of_inputs(inputs):
 @pytest.mark.parametrize("core", [CP(), Tucker(), Full()])
 def test_every_core_trains_across_an_extension_without_a_spike(core):
     model = INN(2, 1, bounds=SQUARE.bounds, segments=3, core=core, key=KEY)
-    result = fit(model, WAVES, optax.adam(0.01), steps=1000, schedule=GridSchedule({500: (12, 9)}), key=KEY)
+    result = fit(model, WAVES, optax.adam(0.01), steps=1500, schedule=GridSchedule({500: (12, 9)}), key=KEY)
     total = result.history.total
     assert result.model.grid == (12, 9) and total[500:600].max() < 1.5 * total[499] and result.error < 0.01
 

@@ -29,6 +29,15 @@ def test_extension_lowers_the_error_without_a_spike_and_compiles_once_a_grid(com
     assert total[-1] < total[449] / 10
 
 
+def test_a_much_finer_grid_makes_no_spike_in_a_second_order_equation():
+    problem = catalogue.helmholtz(1, 2, points=256, boundary_points=128)
+    kan = KAN([2, 6, 1], bounds=problem.bounds, degree=5, key=KEY)
+    total = fit(
+        kan, problem, optax.adam(5e-3), steps=1500, schedule=GridSchedule({1000: 30}), key=KEY
+    ).history.total
+    assert total[1000:].max() < 2 * total[950:1000].max()
+
+
 @pytest.mark.parametrize(
     "optimiser",
     [optax.adamw(optax.linear_schedule(0.01, 0.001, 100)), optax.inject_hyperparams(optax.adam)(0.01)],
@@ -47,7 +56,9 @@ def test_adams_moments_and_counts_are_carried(optimiser):
     assert after.rate == 0.5
 
 
-@pytest.mark.parametrize("optimiser", [optax.lbfgs(), optax.sgd(0.02, momentum=0.9)])
+@pytest.mark.parametrize(
+    "optimiser", [optax.lbfgs(), optax.sgd(0.02, momentum=0.9), optax.flatten(optax.adam(0.02))]
+)
 def test_other_optimisers_restart(optimiser):
     kan = KAN([1, 2, 1], bounds=CHIRP.bounds, key=KEY)
     result = fit(kan, CHIRP, optimiser, steps=120, schedule=GridSchedule({40: 30}), key=KEY)

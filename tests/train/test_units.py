@@ -7,9 +7,9 @@ import numpy as np
 import optax
 import pytest
 
-from kanzoo.problems import Box, Initial, Problem, Residual, regression
+from kanzoo.problems import Box, Data, Initial, Problem, Residual, regression
 from kanzoo.train import fit
-from kanzoo.zoo import FBKAN, INN, KAN, MLP, predict
+from kanzoo.zoo import FBKAN, INN, KAN, MLP, extend_grid, predict
 
 KEY = jax.random.key(0)
 XS = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [1, 1, 0]
@@ -41,23 +41,46 @@ def test_scales_offsets_and_a_constant_column(build):
     assert np.all(held_out_error(build, **odd_inputs, y_offset=np.array([1.7e9, 300])) < 2 * plain)
 
 
-def test_a_trained_model_is_not_rescaled():
-    ys, frozen = 6 * YS[:, 1], optax.sgd(0.0)
-    problem = regression(XS, YS[:, 1])
-    trained = fit(KAN([3, 4, 1], bounds=problem.bounds, key=KEY), problem, steps=1000, key=KEY).model
-    by_own_loop = eqx.tree_at(
-        lambda m: (m.layers[1].coefficients, m.layers[1].base_weights),
-        trained,
-        replace_fn=lambda leaf: 6 * leaf,
+@pytest.mark.parametrize("build", [KAN, MLP, lambda _, **k: INN(3, 1, segments=5, **k)])
+def test_only_an_untrained_model_is_rescaled(build):
+    problem, frozen = regression(XS, YS[:, 1]), optax.sgd(0.0)
+    model = build([3, 4, 1], bounds=problem.bounds, key=KEY)
+    trained = fit(model, problem, steps=20, key=KEY).model
+    for ys in (1e-3 * YS[:, 0], 1e3 * YS[:, 0]):
+        assert eqx.tree_equal(fit(trained, regression(XS, ys), frozen, steps=1, key=KEY).model, trained)
+    scaled = fit(
+        model if build is MLP else extend_grid(model, 10), regression(XS, ys), frozen, steps=1, key=KEY
     )
-    assert eqx.tree_equal(fit(by_own_loop, regression(XS, ys), frozen, steps=1, key=KEY).model, by_own_loop)
-    scaled = fit(trained, regression(XS, 1e3 * ys), frozen, steps=1, key=KEY)
-    assert not scaled.model.outputs.is_identity
-    assert eqx.tree_equal(
-        fit(scaled.model, regression(XS, -ys), frozen, steps=1, key=KEY).model, scaled.model
+    assert scaled.model.outputs.radius == pytest.approx(ys.std())
+    assert scaled.history.total[0] == pytest.approx(
+        np.mean((predict(scaled.model, XS)[:, 0] - ys) ** 2), 1e-4
     )
-    mse = np.mean((predict(scaled.model, XS)[:, 0] - 1e3 * ys) ** 2)
-    assert scaled.history.total[0] == pytest.approx(mse, rel=1e-4)
+
+
+def test_constant_targets_leave_the_model_trainable():
+    problem = regression(XS, YS[:, 1], reference=Data(XS, YS[:, 1]))
+    flat = fit(
+        KAN([3, 4, 1], bounds=problem.bounds, key=KEY), regression(XS, 0 * XS[:, 0]), steps=500, key=KEY
+    )
+    assert np.abs(predict(flat.model, XS)).max() < 0.02 and fit(flat.model, problem, key=KEY).error < 0.02
+
+
+def test_a_loss_too_small_for_float32_is_recorded():
+    problem = regression(XS, 1e-25 * YS[:, 1])
+    total = fit(KAN([3, 4, 1], bounds=problem.bounds, key=KEY), problem, steps=200, key=KEY).history.total
+    assert 0 < total[-1] < total[0] / 10 < 1e-50
+
+
+def test_a_hundredth_of_a_second_of_unix_time():
+    def fitted(times):
+        problem = regression(times, np.sin(np.linspace(0, 3, 100)))
+        return predict(
+            fit(KAN([1, 3, 1], bounds=problem.bounds, key=KEY), problem, steps=1000, key=KEY).model, times
+        )
+
+    plain = fitted(np.linspace(0, 1, 100))
+    for start in 1.7e9 + 7.31 * np.arange(9):
+        np.testing.assert_allclose(fitted(start + np.linspace(0, 0.01, 100)), plain, atol=5e-4)
 
 
 def test_an_equation_in_unix_time():

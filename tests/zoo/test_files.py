@@ -1,5 +1,6 @@
 import json
 import os
+from functools import wraps
 from pathlib import Path
 
 import equinox as eqx
@@ -92,13 +93,24 @@ def test_a_users_function_needs_like(tmp_path, key):
         return MLP([2, 3, 1], bounds=[(0, 1)] * 2, activation=activation, key=jax.random.key(seed))
 
     save(tmp_path / "model.npz", build(snake, 0))
-    for like in (None, build(jnp.tanh, 1)):
+    for like in (None, build(jnp.tanh, 1), build(wraps(snake)(lambda x: snake(2 * x)), 1)):
         with pytest.raises(ValueError, match=r"`snake`.*like=model"):
             load(tmp_path / "model.npz", like=like)
     assert eqx.tree_equal(load(tmp_path / "model.npz", like=build(snake, 1)), build(snake, 0))
 
 
+class Own(eqx.Module):
+    network: eqx.nn.Sequential
+    scale: np.float64
+    key: jax.Array
+
+
 def test_a_users_module_loads_with_like(tmp_path):
-    model, other = (eqx.nn.MLP(2, 1, 4, 2, key=jax.random.key(seed)) for seed in (0, 1))
-    save(tmp_path / "model.npz", model)
-    np.testing.assert_array_equal(load(tmp_path / "model.npz", like=other)(XS[0]), model(XS[0]))
+    def build(seed):
+        key = jax.random.key(seed)
+        layers = [KAN([2, 3], bounds=[(-1, 2), (0, 5)], key=key), eqx.nn.MLP(3, 1, 4, 2, key=key)]
+        return Own(eqx.nn.Sequential(layers), np.float64(seed + 0.1), key)
+
+    save(tmp_path / "model.npz", model := build(0))
+    loaded = load(tmp_path / "model.npz", like=build(1))
+    assert loaded.network(XS[0]) == model.network(XS[0]) and loaded.key == model.key and loaded.scale == 0.1

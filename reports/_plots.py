@@ -52,7 +52,7 @@ def plot_solution(
     for ax, (title, values, scale) in zip(axes, panels, strict=True):
         _draw(ax, grid, values, scale)
         ax.set_title(title, parse_math=False)
-        ax.set(xlabel=names[0], ylabel=names[1] if len(names) == 2 else None)
+        ax.set(**dict(zip(("xlabel", "ylabel"), names, strict=False)))
     return axes[0].get_figure(root=True)
 
 

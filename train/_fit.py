@@ -64,10 +64,8 @@ def fit(
     schedule.check(model, steps)
     require_cover(model, problem)
     model, units = match_outputs(model, problem)
-    terms = _on_device(problem)
-    task = Task(
-        terms, _extended(optimiser or _default_optimiser(steps)), units, key, fingerprint(terms, model, key)
-    )
+    update, terms = _extended(optimiser or _default_optimiser(steps)), _on_device(problem)
+    task = Task(terms, update, units, key, fingerprint(terms, model, key))
     minibatches = Minibatches(problem, size, CHUNK, key)
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
     watch = early_stopping and early_stopping.watch(model, key)

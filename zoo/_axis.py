@@ -76,9 +76,8 @@ class Axis(eqx.Module):
         if self.nodes.uniform:
             found = jnp.floor((z + 1) * (self.segments / 2))
         else:
-            found = (
-                jnp.searchsorted(nodes, z, "right", method="compare_all" if len(nodes) < 64 else "scan") - 1
-            )
+            method = "compare_all" if len(nodes) < 64 else "scan"
+            found = jnp.searchsorted(nodes, z, "right", method=method) - 1
         segment = barrier(jnp.clip(found.astype(jnp.int32), 0, self.segments - 1))
         low, high = take(nodes, segment), take(nodes, segment + 1)
         slope = 2 / (high - low)
@@ -93,14 +92,10 @@ def tabulate(basis: AbstractBasis, positions: np.ndarray) -> np.ndarray:
         cast = jax.tree.map(lambda leaf: np.asarray(leaf, positions.dtype), basis)
         table = np.asarray(_table(cast, jnp.asarray(positions)))
     segments, powers, active = table.shape
-    # Neighbouring segments must agree at their shared node. Ill-conditioned patches do not.
-    columns = np.asarray(basis.first(np.arange(segments), segments))[:, None] + np.arange(active)
-    signs = (-1.0) ** np.arange(powers)[:, None]
-    ends = np.zeros((2, segments, active + 1))
-    shifts = np.diff(columns[:, 0], append=columns[-1, 0])
-    ends[0, :, :active] = table.sum(1)
-    np.put_along_axis(ends[1, :-1], np.arange(active) + shifts[:-1, None], (table * signs).sum(1)[1:], axis=1)
-    error = np.abs(ends[0, :-1] - ends[1, :-1]).max(initial=0) + np.abs(table.sum((1, 2)) - 1).max()
+    # Any combination must be continuous at the nodes, and the functions must sum to one.
+    mix = np.cos(2.4 * (np.asarray(basis.first(np.arange(segments), segments))[:, None] + np.arange(active)))
+    starts, ends = (np.einsum("epa,p,ea->e", table, side ** np.arange(powers), mix) for side in (-1.0, 1.0))
+    error = np.abs(starts[1:] - ends[:-1]).max(initial=0) + np.abs(table.sum((1, 2)) - 1).max()
     if not error < 1e-3:
         raise ValueError(
             f"This basis is ill-conditioned on these nodes: in {positions.dtype} its error is {error:.0e}. "

@@ -5,7 +5,6 @@ import math
 from functools import reduce
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -16,29 +15,7 @@ from .._common.numerics import einsum, take
 from ._barrier import barrier, sum_over
 from ._factors import Bank, factors_at, pick
 from ._model import Sizes, one_each
-
-_MOST_VALUES = 2**27
-
-
-class Values(eqx.Module):
-    """An INN's nodal values."""
-
-    factors: tuple[Float[Array, "_ outputs _"], ...]
-    """For each axis, of shape (basis functions, outputs, modes). A full grid has none."""
-    tensor: Float[Array, "outputs ..."] | None
-    """For each output, the Tucker core or the full grid. CP has none."""
-
-    @property
-    def modes(self) -> tuple[int, ...]:
-        return tuple(factor.shape[-1] for factor in self.factors)
-
-    def join(self, other: "Values") -> "Values":
-        """The sum of two decompositions: their modes side by side, and their cores along the diagonal."""
-        factors = tuple(jnp.concatenate(pair, -1) for pair in zip(self.factors, other.factors, strict=True))
-        if self.tensor is None or other.tensor is None:
-            return Values(factors, None)
-        first = jnp.pad(self.tensor, [(0, 0), *((0, count) for count in other.modes)])
-        return Values(factors, first + jnp.pad(other.tensor, [(0, 0), *((count, 0) for count in self.modes)]))
+from ._values import Values, require_room, smooth_values, uniform_values
 
 
 class AbstractCore(eqx.Module):
@@ -63,7 +40,13 @@ class AbstractCore(eqx.Module):
         """Initial values: uniform over `span` if there is one, and otherwise the default."""
         counts, shape = self.shapes(sizes, modes)
         require_room(outputs, shape)
-        return _draw(tuple(sizes[: len(counts)]), outputs, counts, shape, span, dtype, key)
+        factors = [(size, outputs, count) for size, count in zip(sizes, counts, strict=False)]
+        tensor = (outputs, *shape) if shape else None
+        return (
+            smooth_values(factors, tensor, dtype, key)
+            if span is None
+            else uniform_values(factors, tensor, span, key)
+        )
 
 
 class CP(AbstractCore):
@@ -144,50 +127,3 @@ def _multiply(factors: Array) -> Array:
     while len(rows) > 10:
         rows = [barrier(product(rows[start : start + 7])) for start in range(0, len(rows), 7)]
     return product(rows).reshape(factors.shape[1:])
-
-
-def require_room(outputs: int, shape: tuple[int, ...]) -> None:
-    if (count := outputs * math.prod(shape)) > _MOST_VALUES:
-        raise ValueError(
-            f"A tensor of shape {(outputs, *shape)} holds {count:.3g} values, or {count * 4 / 2**30:.3g} GiB "
-            "in float32 before training. Use `core=CP()`, which grows linearly with the inputs."
-        )
-
-
-@eqx.filter_jit
-def _draw(
-    sizes: tuple[int, ...],
-    outputs: int,
-    modes: tuple[int, ...],
-    shape: tuple[int, ...],
-    span: Array | None,
-    dtype: np.dtype,
-    key: Key,
-) -> Values:
-    """By default, factors are smooth and near ±1, so their product neither dies nor grows with the inputs."""
-    factor_key, tensor_key = jax.random.split(key)
-    if not modes:
-        grid = (outputs, *shape)
-        return Values(
-            (), jnp.zeros(grid, dtype) if span is None else jax.random.uniform(key, grid, dtype, *span)
-        )
-    if span is not None:
-        noise = jax.random.uniform(key, (len(sizes), max(sizes), outputs, max(modes)), dtype, *span)
-        diagonal = jnp.zeros((outputs, *shape), dtype).at[:, *[np.arange(min(modes))] * len(shape)].set(1)
-        factors = tuple(
-            noise[axis, :size, :, :count] for axis, (size, count) in enumerate(zip(sizes, modes, strict=True))
-        )
-        return Values(factors, diagonal if shape else None)
-    waves = 4
-    noise = jax.random.uniform(factor_key, (len(sizes), waves, outputs, max(modes)), dtype, -1, 1)
-    factors = []
-    for axis, (size, count) in enumerate(zip(sizes, modes, strict=True)):
-        cosines = np.cos(np.outer(np.linspace(0, np.pi, size), np.arange(1, waves + 1))).astype(dtype)
-        factor = 1 + einsum("jw,wlm->jlm", 0.3 * cosines / len(sizes) ** 0.5, noise[axis, :, :, :count])
-        signs = ((-1) ** np.arange(count) if axis == 0 else np.ones(count)).astype(dtype)
-        factors.append(factor * signs[None, None] * (0.3 / max(modes) ** 0.5) ** (1 / len(sizes)))
-    core = (
-        jax.random.uniform(tensor_key, (outputs, *shape), dtype, -1, 1)
-        * (max(modes) / math.prod(shape)) ** 0.5
-    )
-    return Values(tuple(factors), core if shape else None)

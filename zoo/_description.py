@@ -14,7 +14,7 @@ import numpy as np
 from .._common.activations import KNOWN
 from . import kernels
 from ._axis import Axis, Nodes
-from ._cores import CP, Full, Tucker, Values
+from ._cores import CP, Full, Tucker
 from ._fbkan import FBKAN
 from ._frame import Frame
 from ._inn import INN, Frozen, Mark
@@ -27,6 +27,7 @@ from ._patch import Patch
 from ._reproducing import Harmonics, Learned, Polynomial
 from ._shapes import BSplines
 from ._subdomains import Subdomain
+from ._values import Values
 from ._windows import Windows
 
 _PARTS = {

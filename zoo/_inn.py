@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, PyTree
 from .._common.checks import Integer, Key, Table, as_bounds, at_least, checked
 from .._common.jets import Jet, Partials, total
 from ._axis import Axis
-from ._cores import CP, AbstractCore, Values
+from ._cores import CP, AbstractCore
 from ._factors import banks_at
 from ._frame import Frame
 from ._model import AbstractModel, Sizes, frames
@@ -21,6 +21,7 @@ from ._nodes import unit_nodes
 from ._parts import AbstractGeometry, replace
 from ._patch import Patch
 from ._shapes import AbstractBasis
+from ._values import Values
 
 
 class Frozen(AbstractGeometry):

@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 
 from .._common.checks import Integer, Key, checked
-from ._cores import Values, require_room
 from ._inn import INN, Frozen
 from ._model import Sizes
 from ._parts import replace
+from ._values import Values, require_room
 
 
 @checked

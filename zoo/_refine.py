@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ._axis import Axis
-from ._cores import Values, require_room
 from ._inn import INN, Frozen
 from ._parts import Carrier
+from ._values import Values, require_room
 
 
 def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrier]]:

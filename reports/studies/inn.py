@@ -17,7 +17,7 @@ from ...zoo import INN, MLP, count_parameters, partition, predict
 from .._records import environment, read, store, table
 
 NAME = "inn"
-BATCH, TARGET, MOST_EPOCHS, SEEDS = 128, 4e-4, 1000, range(3)
+BATCH, TARGET, MOST_EPOCHS = 128, 4e-4, 1000
 OUTPUTS = ["Borehole", "Piston", "Circuit", "Robot arm", "Wing"]
 
 
@@ -25,6 +25,7 @@ class Case(NamedTuple):
     build: Callable[[Key], Any]
     optimiser: optax.GradientTransformation
     paper: int | None
+    seeds: int = 3
 
 
 def papers_inn(segments: int, modes: int, key: Key) -> INN:
@@ -44,8 +45,8 @@ def _tuned_mlp(hidden: list[int], key: Key) -> MLP:
 
 ADAM = optax.adam(1e-3)
 CASES = {
-    "INN, 4 segments, 10 modes": Case(partial(papers_inn, 4, 10), ADAM, 19),
-    "INN, 10 segments, 14 modes": Case(partial(papers_inn, 10, 14), ADAM, 14),
+    "INN, 4 segments, 10 modes": Case(partial(papers_inn, 4, 10), ADAM, 19, seeds=21),
+    "INN, 10 segments, 14 modes": Case(partial(papers_inn, 10, 14), ADAM, 14, seeds=21),
     "Sigmoid MLP, 2 × 40": Case(partial(_papers_mlp, [40] * 2), ADAM, 253),
     "Sigmoid MLP, 3 × 100": Case(partial(_papers_mlp, [100] * 3), ADAM, 45),
     "Tuned MLP, 2 × 40": Case(partial(_tuned_mlp, [40] * 2), optax.adam(1e-2), None),
@@ -72,26 +73,22 @@ def run(case: Case, seed: int) -> dict[str, Any]:
 
 def rerun() -> None:
     for name, case in CASES.items():
-        for seed in SEEDS:
+        for seed in range(case.seeds):
             store(NAME, f"{name}: {seed}", run(case, seed) | environment())
 
 
 def report() -> str:
     stored, rows = read(NAME), []
     for name, case in CASES.items():
-        runs = [stored[f"{name}: {seed}"] for seed in SEEDS]
+        runs = [stored[f"{name}: {seed}"] for seed in range(case.seeds)]
         epochs = [run["epochs"] if run["reached"] else np.inf for run in runs]
-        low, middle, high = (
-            f"{n}" if n < np.inf else f">{MOST_EPOCHS}" for n in (min(epochs), median(epochs), max(epochs))
-        )
+        more = f"{_summary(epochs)} of {len(epochs)}" if len(epochs) > 3 else ""
         errors = [f"{error:.0e}" for error in np.median([run["held-out MSE"] for run in runs], axis=0)]
         rows.append(
-            [
-                name,
-                f"{runs[0]['parameters']:,}",
-                str(case.paper or ""),
-                f"{middle} ({low} to {high})",
-                *errors,
-            ]
+            [name, f"{runs[0]['parameters']:,}", str(case.paper or ""), _summary(epochs[:3]), more, *errors]
         )
-    return table(["Model", "Parameters", "Epochs, paper", "Epochs, ours", *OUTPUTS], rows)
+    return table(["Model", "Parameters", "Epochs, paper", "Seeds 0 to 2", "More seeds", *OUTPUTS], rows)
+
+
+def _summary(epochs: list[float]) -> str:
+    return f"{median(epochs)} ({min(epochs)} to {max(epochs)})"

@@ -71,8 +71,9 @@ def helmholtz(_: Key, model_key: Key, key: Key) -> dict[str, Any]:
 
     models = {
         "FBKAN, [2, 10, 1], 2×2, degree 5": FBKAN([2, 10, 1], bounds=problem.bounds, degree=5, key=model_key),
-        "INN, s = P = 2, 64 × 256 segments": inn(Patch(2, 2), (64, 256)),
-        "INN, s = P = 4, 12 × 48 segments": inn(Patch(4, 4), (12, 48)),
+        "INN, s = P = 2, 16 × 64 segments": inn(Patch(2, 2), (16, 64)),
+        "INN, s = P = 3, 16 × 48 segments": inn(Patch(3, 3), (16, 48)),
+        "INN, s = P = 4, 8 × 32 segments": inn(Patch(4, 4), (8, 32)),
         "INN, B-splines of degree 5, 8 × 32 segments": inn(BSplines(5), (8, 32)),
     }
     return {name: fit(model, problem, steps=30_000, key=key).error for name, model in models.items()}

@@ -27,8 +27,8 @@ from kanzoo.zoo import (
     save,
     unfreeze,
 )
-from kanzoo.zoo._cores import Values
 from kanzoo.zoo._parts import replace
+from kanzoo.zoo._values import Values
 
 BOUNDS = [(-1, 2), (0, 5), (0, 1)]
 XS = np.random.default_rng(0).uniform(*np.array(BOUNDS).T, (60, 3))

@@ -101,5 +101,5 @@ def paired(xs: Table, ys: Table, observed: np.ndarray) -> Sample:
         )
     labelled = hasattr(xs, "iloc") and hasattr(ys, "iloc")
     if labelled and not xs.index.equals(ys.index) and set(xs.index) == set(ys.index):
-        raise ValueError("xs and ys hold the same index in different orders: use `ys.loc[xs.index]`.")
+        raise ValueError("The tables hold the same index in different orders: align with `.loc[xs.index]`.")
     return Sample(*split_origin(inputs), observed)

@@ -84,7 +84,7 @@ def _as_labels(labels: Table) -> list[Any]:
     values = [label.item() if isinstance(label, np.generic) else label for label in array.ravel().tolist()]
     for row, label in enumerate(values):
         if not (isinstance(label, int | str) or (isinstance(label, float) and label.is_integer())):
-            raise ValueError(f"The label in row {row} is {label}: labels are integers, strings or Booleans.")
+            raise ValueError(f"The label in row {row} is {label}: use integers, strings or Booleans.")
     if len({isinstance(label, str) for label in values}) > 1:
         raise ValueError("The labels mix strings and numbers.")
     return values

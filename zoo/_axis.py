@@ -99,7 +99,8 @@ def tabulate(basis: AbstractBasis, positions: np.ndarray) -> np.ndarray:
     if not error < 1e-3:
         raise ValueError(
             f"This basis is ill-conditioned on these nodes: in {positions.dtype} its error is {error:.0e}. "
-            "Lower the dilation or the order, or choose an activation that varies within every patch."
+            "Lower the dilation, the order or the segments, choose an activation that varies within every "
+            "patch, or use float64 if the nodes or the activation are trained."
         )
     return table
 

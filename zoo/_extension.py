@@ -12,7 +12,7 @@ from ._inn import INN
 from ._kan import AbstractKAN
 from ._model import Sizes, one_each
 from ._parts import Carrier, replace
-from ._refine import refine
+from ._refine import refine, subdivide
 from ._refit import follow, interpolate, refit
 
 _M = TypeVar("_M")
@@ -41,10 +41,11 @@ def extend_grid(model: _M, grid: Integer | Sizes, *, points: Table = None) -> _M
 
 
 def as_grid(model: Any, grid: Integer | Sizes) -> tuple[int, ...]:
+    """A size for each layer or axis, or an error if the model cannot have that grid."""
     if isinstance(model, INN):
         segments = one_each(grid, model.in_size, "grid", "axes")
         for axis, count in zip(model.axes, segments, strict=True):
-            axis.basis.check(count)
+            subdivide(axis, count)
         return segments
     if not isinstance(model, AbstractKAN):
         raise TypeError(f"A model of type {type(model).__name__} has no grid to extend.")

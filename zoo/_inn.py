@@ -20,7 +20,7 @@ from ._model import AbstractModel, Sizes, frames
 from ._nodes import unit_nodes
 from ._parts import AbstractGeometry, replace
 from ._patch import Patch
-from ._shapes import AbstractBasis
+from ._shapes import AbstractBasis, Linear
 from ._values import Values
 
 
@@ -50,7 +50,8 @@ class INN(AbstractModel):
         bounds: One (low, high) for each input.
         segments: The number of equal segments: one for all axes, or one for each. By default 10.
         modes: The number of modes, by default 10. Tucker also takes one for each axis, and defaults to 5.
-        basis: `Patch()`, which is the default, `Linear()` or `BSplines()`: one for all axes, or one for each.
+        basis: `Patch()`, `Linear()` or `BSplines()`: one for all axes, or one for each. By default `Patch()`,
+            or `Linear()` on an axis with one segment, or with one over ten times as long as the next.
         core: `CP()`, which is the default, `Tucker()` or `Full()`.
         nodes: For each axis, its nodes, or `None` for equal segments. The bounds are always nodes.
         trainable_nodes: Whether training moves the inner nodes. They cannot cross.
@@ -88,13 +89,13 @@ class INN(AbstractModel):
         in_size, out_size = at_least(1, in_size, "`in_size`"), at_least(1, out_size, "`out_size`")
         self.inputs, self.outputs = frames(in_size, out_size, bounds, dtype)
         dtype = self.inputs.radius.dtype
-        bases = list(basis) if isinstance(basis, Sequence) else [basis or Patch()] * in_size
+        bases = list(basis) if isinstance(basis, Sequence) else [basis] * in_size
         if len(bases) != in_size:
             raise ValueError(
                 f"`basis` takes one basis, or one for each of {in_size} axes, but has {len(bases)}."
             )
         positions = unit_nodes(np.asarray(bounds, float).reshape(-1, 2), segments, nodes)
-        pairs = list(zip(bases, positions, strict=True))
+        pairs = [(basis or _default_basis(z), z) for basis, z in zip(bases, positions, strict=True)]
         span = (
             None if initial_range is None else as_bounds(initial_range, ["`initial_range`"])[0].astype(dtype)
         )
@@ -159,6 +160,12 @@ class INN(AbstractModel):
     def _adapts(self) -> bool:
         """Whether training changes a basis, which can then be no part of a plan."""
         return any(axis.nodes.table is None for axis in self.axes)
+
+
+def _default_basis(nodes: np.ndarray) -> AbstractBasis:
+    """Patches overshoot wildly where one segment dwarfs the next, as at the quantiles of a skewed column."""
+    steepest = np.abs(np.diff(np.log(np.diff(nodes)))).max(initial=0)
+    return Patch() if steepest <= math.log(10) and len(nodes) > 2 else Linear()
 
 
 def _deepest(partials: Partials) -> int:

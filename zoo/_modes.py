@@ -1,5 +1,6 @@
 """Growing an INN's rank."""
 
+import jax
 import jax.numpy as jnp
 
 from .._common.checks import Integer, Key, checked
@@ -22,6 +23,7 @@ def add_modes(model: INN, modes: Integer | Sizes, *, freeze: bool = False, key: 
     old = model.all_values
     if not old.factors:
         raise ValueError("A full grid has no modes to add to: refine it with `extend_grid`.")
+    key = jax.random.fold_in(key, sum(old.modes))  # Modes that start equal would stay equal.
     new = model.core.new([axis.size for axis in model.axes], model.out_size, modes, None, model.dtype, key)
     # One zero in each product keeps the output, and the other factors give that zero a gradient.
     if new.tensor is None:

@@ -28,7 +28,7 @@ class Patch(AbstractBasis):
         order: The paper's P: the degree of the polynomials, or the number of functions, that are reproduced.
         shifted: Whether a patch near an end slides inward to keep its 2s + 1 nodes, or is cut as published.
         kernel: A radial function from `kanzoo.zoo.kernels`, or your own.
-        dilation: The kernel's reach, in node spacings. By default 20, or 4s if that is more.
+        dilation: The kernel's reach, in node spacings. By default 20 or more for the cubic, and else 1.
         activation: `Harmonics` or `Learned`, to reproduce other functions than polynomials.
     """
 
@@ -132,9 +132,8 @@ class Patch(AbstractBasis):
         """The kernel at distances given in patch widths."""
         if self._is_plain:
             return 8 * jnp.abs(distances) * distances**2
-        return self.kernel(
-            jnp.abs(distances) * spacings / (self.dilation or max(20, 4 * (self.reach or count)))
-        )
+        usual = max(20, 4 * (self.reach or count)) if self.kernel is kernels.cubic else 1
+        return self.kernel(jnp.abs(distances) * spacings / (self.dilation or usual))
 
 
 def _kernel_continuity(kernel: Activation) -> float:

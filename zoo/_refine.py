@@ -20,7 +20,7 @@ def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrie
         require_room(
             model.out_size, tuple(a.basis.size(n) for a, n in zip(model.axes, segments, strict=True))
         )
-    axes = tuple(_subdivide(axis, count) for axis, count in zip(model.axes, segments, strict=True))
+    axes = tuple(subdivide(axis, count) for axis, count in zip(model.axes, segments, strict=True))
     fits = [_projection(old, new) for old, new in zip(model.axes, axes, strict=True)]
     means = [_interpolation(old.size, new.size) for old, new in zip(model.axes, axes, strict=True)]
 
@@ -40,7 +40,7 @@ def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrie
     return model.reshaped(axes=axes, values=move(model.values), frozen=frozen), carriers
 
 
-def _subdivide(axis: Axis, segments: int) -> Axis:
+def subdivide(axis: Axis, segments: int) -> Axis:
     if segments == axis.segments:
         return axis
     old = np.asarray(axis.positions(), float)

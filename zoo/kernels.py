@@ -10,7 +10,7 @@ def cubic(z: Array) -> Array:
 
 
 def gaussian(z: Array) -> Array:
-    """exp(-z²). It is nearly singular at a dilation of 20: try 2."""
+    """exp(-z²). It is nearly singular at the cubic's dilation of 20."""
     return jnp.exp(-(z**2))
 
 
@@ -20,5 +20,5 @@ def exponential(z: Array) -> Array:
 
 
 def cosine(z: Array) -> Array:
-    """(1 + cos z) / 2 up to π. It needs a dilation near 1."""
+    """(1 + cos z) / 2 up to π."""
     return jnp.where(z < jnp.pi, (1 + jnp.cos(z)) / 2, 0)

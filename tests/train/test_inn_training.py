@@ -15,6 +15,7 @@ from kanzoo.zoo import (
     MLP,
     BSplines,
     Full,
+    Harmonics,
     Learned,
     Linear,
     Patch,
@@ -43,6 +44,14 @@ def test_every_core_trains_across_an_extension_without_a_spike(core):
     result = fit(model, WAVES, optax.adam(0.01), steps=1500, schedule=GridSchedule({500: (12, 9)}), key=KEY)
     total = result.history.total
     assert result.model.grid == (12, 9) and total[500:600].max() < 1.5 * total[499] and result.error < 0.01
+
+
+def test_a_grid_that_the_basis_cannot_take_is_refused_before_training():
+    basis = Patch(activation=Harmonics(jnp.sin, np.pi))
+    model, steps = INN(2, 1, bounds=SQUARE.bounds, basis=basis, trainable_nodes=True, key=KEY), []
+    with pytest.raises(ValueError, match=r"ill-conditioned.*float64"):
+        fit(model, WAVES, schedule=GridSchedule({700: 500}), callbacks=[steps.append], key=KEY)
+    assert not steps
 
 
 def test_modes_train_one_group_at_a_time():

@@ -110,6 +110,18 @@ def test_added_modes_keep_the_output_and_can_learn(core, more, key):
     assert max(np.abs(leaf).max() for leaf in jax.tree.leaves(grad)) > 1e-2
 
 
+def test_modes_added_with_the_same_key_differ(key):
+    twice = add_modes(add_modes(inn(modes=1), 1, key=key), 1, key=key).values.factors[1]
+    assert not np.allclose(twice[..., 1], twice[..., 2])
+
+
+def test_the_default_basis_does_not_overshoot_on_a_skewed_column(key):
+    xs = np.random.default_rng(0).lognormal(0, 2, 2000)
+    nodes = quantile_nodes(xs)
+    model = INN(1, 20, bounds=(xs.min(), xs.max()), nodes=nodes, core=Full(), initial_range=(-1, 1), key=key)
+    assert np.abs(predict(model, np.linspace(xs.min(), xs.max(), 1000))).max() <= 1
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_trainable_nodes_cannot_cross(seed, key):
     model = INN(1, 1, bounds=(0, 1), segments=100, trainable_nodes=True, key=key)

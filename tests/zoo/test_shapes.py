@@ -156,6 +156,9 @@ def test_what_a_patch_cannot_do_is_refused_with_the_remedy(key):
         Patch(2, 5, shifted=True)
     with pytest.raises(ValueError, match="Order 3 needs that many segments"):
         INN(1, 1, bounds=(0, 1), segments=2, basis=Patch(3, 3), key=key)
-    for basis in (Patch(5, 1, kernel=kernels.gaussian), Patch(activation=Harmonics(jnp.sign, 0))):
+    for basis in (
+        Patch(5, 1, kernel=kernels.gaussian, dilation=20),
+        Patch(activation=Harmonics(jnp.sign, 0)),
+    ):
         with pytest.raises(ValueError, match="ill-conditioned"):
             INN(1, 1, bounds=(0, 1), basis=basis, key=key)

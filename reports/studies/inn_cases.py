@@ -44,7 +44,7 @@ def activation(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
     models = [
         INN(1, 1, bounds=problem.bounds, segments=5, modes=1, basis=basis, key=model_key) for basis in bases
     ]
-    polynomial, learned = (fit(model, problem, batch_size=128, key=key) for model in models)
+    polynomial, learned = (fit(model, problem, steps=20_000, batch_size=128, key=key) for model in models)
     mixture = np.asarray(learned.model.axes[0].basis.activation.mixture, float)
     return {
         "Error with polynomials": polynomial.error,
@@ -81,7 +81,7 @@ def helmholtz(_: Key, model_key: Key, key: Key) -> dict[str, Any]:
 
 CASES: dict[str, tuple[Callable[[Key, Key, Key], dict[str, Any]], str]] = {
     "Spiral, held-out accuracy": (spiral, ".1%"),
-    "sin 2πx on 5 segments": (activation, ".4g"),
+    "sin 2πx on 5 segments, after 20,000 steps": (activation, ".4g"),
     "Two peaks, Q = 1, refined from 10 to 40 segments": (nodes, ".4f"),
     "Error on Helmholtz (1, 4) after 30,000 steps": (helmholtz, ".1e"),
 }

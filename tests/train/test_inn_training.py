@@ -64,7 +64,7 @@ def test_modes_train_one_group_at_a_time():
 def test_the_learned_activation_finds_the_sine():
     problem = catalogue.sampled(lambda p: jnp.sin(2 * jnp.pi * p.x), Box(x=(0, 1)), 1000, key=KEY)
     model = INN(1, 1, bounds=(0, 1), segments=5, modes=1, basis=Patch(2, 1, activation=Learned()), key=KEY)
-    result = fit(model, problem, batch_size=128, key=KEY)
+    result = fit(model, problem, steps=20_000, batch_size=128, key=KEY)
     linear, sine, tanh = np.abs(result.model.axes[0].basis.activation.mixture)
     assert result.error < 1e-4 and sine > 30 * max(linear, tanh)
 

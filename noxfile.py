@@ -20,7 +20,7 @@ def install(session: nox.Session, *groups: str, gpu: bool = False) -> None:
         try:
             session.run("nvidia-smi", "--list-gpus", external=True)
         except nox.command.CommandFailed:
-            session.error("This session needs an NVIDIA GPU, and `nvidia-smi` found none.")
+            session.error("This session needs an NVIDIA GPU, and `nvidia-smi` found none")
         # JAX then fails if it cannot use the GPU, where it would otherwise fall back to the CPU.
         session.env["JAX_PLATFORMS"] = "cuda,cpu"
     session.install("-e", ".[cuda]" if gpu else ".", *nox.project.dependency_groups(PROJECT, *groups))

@@ -92,10 +92,13 @@ def tabulate(basis: AbstractBasis, positions: np.ndarray) -> np.ndarray:
         cast = jax.tree.map(lambda leaf: np.asarray(leaf, positions.dtype), basis)
         table = np.asarray(_table(cast, jnp.asarray(positions)))
     segments, powers, active = table.shape
-    # Any combination must be continuous at the nodes, and the functions must sum to one.
-    mix = np.cos(2.4 * (np.asarray(basis.first(np.arange(segments), segments))[:, None] + np.arange(active)))
-    starts, ends = (np.einsum("epa,p,ea->e", table, side ** np.arange(powers), mix) for side in (-1.0, 1.0))
-    error = np.abs(starts[1:] - ends[:-1]).max(initial=0) + np.abs(table.sum((1, 2)) - 1).max()
+    # The functions must sum to one, and if there is one for each node, interpolate any values.
+    error = np.abs(table.sum((1, 2)) - 1).max()
+    if basis.size(segments) == segments + 1:
+        values = np.cos(2.4 * np.arange(segments + 1))
+        near = values[np.asarray(basis.first(np.arange(segments), segments))[:, None] + np.arange(active)]
+        starts, ends = (np.einsum("epa,p,ea->e", table, side ** np.arange(powers), near) for side in (-1, 1))
+        error += np.abs([starts - values[:-1], ends - values[1:]]).max()
     if not error < 1e-3:
         raise ValueError(
             f"This basis is ill-conditioned on these nodes: in {positions.dtype} its error is {error:.0e}. "

@@ -15,12 +15,12 @@ from kanzoo.zoo import (
     MLP,
     BSplines,
     Full,
-    Harmonics,
     Learned,
     Linear,
     Patch,
     Tucker,
     add_modes,
+    kernels,
     predict,
 )
 
@@ -47,10 +47,10 @@ def test_every_core_trains_across_an_extension_without_a_spike(core):
 
 
 def test_a_grid_that_the_basis_cannot_take_is_refused_before_training():
-    basis = Patch(activation=Harmonics(jnp.sin, np.pi))
-    model, steps = INN(2, 1, bounds=SQUARE.bounds, basis=basis, trainable_nodes=True, key=KEY), []
-    with pytest.raises(ValueError, match=r"ill-conditioned.*float64"):
-        fit(model, WAVES, schedule=GridSchedule({700: 500}), callbacks=[steps.append], key=KEY)
+    basis = Patch(None, kernel=kernels.gaussian, dilation=10)
+    model, steps = INN(2, 1, bounds=SQUARE.bounds, segments=3, basis=basis, key=KEY), []
+    with pytest.raises(ValueError, match="ill-conditioned"):
+        fit(model, WAVES, schedule=GridSchedule({700: 40}), callbacks=[steps.append], key=KEY)
     assert not steps
 
 

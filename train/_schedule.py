@@ -16,7 +16,7 @@ from .._common.numerics import relative_distance
 from ..problems import Problem
 from ..zoo import partition, predict
 from ..zoo._activations import probes
-from ..zoo._extension import as_grid, regrid
+from ..zoo._extension import regrid, require_grid
 from ..zoo._model import Sizes
 from ..zoo._parts import Carrier
 from ._result import Extension
@@ -40,7 +40,7 @@ class GridSchedule:
     def check(self, model: Any, steps: int) -> None:
         """Refuse before training what would fail, or be skipped, in the middle of it."""
         for step, grid in self.grids.items():
-            as_grid(model, grid)
+            require_grid(model, grid)
             if not 0 < step < steps:
                 raise ValueError(f"An extension at step {step} is outside the run, steps 1 to {steps - 1}.")
 

@@ -12,7 +12,7 @@ from ._inn import INN
 from ._kan import AbstractKAN
 from ._model import Sizes, one_each
 from ._parts import Carrier, replace
-from ._refine import refine, subdivide
+from ._refine import new_axes, refine
 from ._refit import follow, interpolate, refit
 
 _M = TypeVar("_M")
@@ -40,20 +40,23 @@ def extend_grid(model: _M, grid: Integer | Sizes, *, points: Table = None) -> _M
     return regrid(model, grid, points).model
 
 
-def as_grid(model: Any, grid: Integer | Sizes) -> tuple[int, ...]:
-    """A size for each layer or axis, or an error if the model cannot have that grid."""
+def require_grid(model: Any, grid: Integer | Sizes) -> None:
+    """Refuse a grid that the model cannot have, without the cost of moving to it."""
+    cells = _as_grid(model, grid)
     if isinstance(model, INN):
-        segments = one_each(grid, model.in_size, "grid", "axes")
-        for axis, count in zip(model.axes, segments, strict=True):
-            subdivide(axis, count)
-        return segments
+        new_axes(model, cells)
+
+
+def _as_grid(model: Any, grid: Integer | Sizes) -> tuple[int, ...]:
+    if isinstance(model, INN):
+        return one_each(grid, model.in_size, "grid", "axes")
     if not isinstance(model, AbstractKAN):
         raise TypeError(f"A model of type {type(model).__name__} has no grid to extend.")
     return one_each(grid, len(model.layers), "grid", "layers")
 
 
 def regrid(model: Any, grid: Integer | Sizes, points: Table) -> Regridded:
-    cells = as_grid(model, grid)
+    cells = _as_grid(model, grid)
     return Regridded(*refine(model, cells)) if isinstance(model, INN) else _regrid_kan(model, cells, points)
 
 

@@ -15,12 +15,7 @@ from ._values import Values, require_room
 
 def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrier]]:
     """The model on new nodes that are graded as the old ones were, and how to carry statistics to it."""
-    full = not model.values.factors
-    if full:
-        require_room(
-            model.out_size, tuple(a.basis.size(n) for a, n in zip(model.axes, segments, strict=True))
-        )
-    axes = tuple(subdivide(axis, count) for axis, count in zip(model.axes, segments, strict=True))
+    axes, full = new_axes(model, segments), not model.values.factors
     fits = [_projection(old, new) for old, new in zip(model.axes, axes, strict=True)]
     means = [_interpolation(old.size, new.size) for old, new in zip(model.axes, axes, strict=True)]
 
@@ -40,7 +35,15 @@ def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrie
     return model.reshaped(axes=axes, values=move(model.values), frozen=frozen), carriers
 
 
-def subdivide(axis: Axis, segments: int) -> Axis:
+def new_axes(model: INN, segments: tuple[int, ...]) -> tuple[Axis, ...]:
+    """The model's axes with that many segments, or an error if its bases or memory cannot take them."""
+    pairs = list(zip(model.axes, segments, strict=True))
+    if not model.values.factors:
+        require_room(model.out_size, tuple(axis.basis.size(count) for axis, count in pairs))
+    return tuple(_subdivide(axis, count) for axis, count in pairs)
+
+
+def _subdivide(axis: Axis, segments: int) -> Axis:
     if segments == axis.segments:
         return axis
     old = np.asarray(axis.positions(), float)

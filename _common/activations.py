@@ -23,7 +23,7 @@ class Known(NamedTuple):
 
 KNOWN = {
     "tanh": Known(jnp.tanh, math.inf, 1.0),
-    "sin": Known(jnp.sin, math.inf, 1.0),
+    "sin": Known(jnp.sin, math.inf, 0.6),
     "sigmoid": Known(jax.nn.sigmoid, math.inf, 4.0),
     "softplus": Known(jax.nn.softplus, math.inf, 2**0.5),
     "silu": Known(jax.nn.silu, math.inf, 2**0.5),

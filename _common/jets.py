@@ -36,6 +36,12 @@ def closure(partials: Iterable[Partial]) -> Partials:
     return tuple(sorted({(), *(part for name in partials for part, _ in _splits(name))}))
 
 
+def identity(z: Array, partials: Partials) -> Jet:
+    """The jet of the coordinates themselves, which are the rows of `z`."""
+    basis = jnp.eye(len(z), dtype=z.dtype)
+    return {(): z} | {name: basis[:, name[0], None] for name in partials if len(name) == 1}
+
+
 def derivatives(function: Callable[[Array], Array], x: Array, order: int) -> list[Array]:
     """An elementwise function and its derivatives up to `order`."""
     if order == 0:

@@ -2,6 +2,7 @@
 
 import equinox as eqx
 import numpy as np
+from jaxtyping import Array, Float
 
 from .._common.checks import Integer, Key, Table, as_table
 from .._common.numerics import split_origin
@@ -45,8 +46,13 @@ class Collocation(eqx.Module):
     def sample(self, key: Key) -> Sample:
         if self.given is not None:
             return self.given
-        assert self.region is not None and self.count is not None
-        return Sample(self.box.origin, *self.region.place(self.sampler(self.count, len(self.box.names), key)))
+        assert self.count is not None
+        return self.place(self.sampler(self.count, len(self.box.names), key))
+
+    def place(self, unit: Float[Array, "points axes"]) -> Sample:
+        """Points of the unit cube, mapped into the region."""
+        assert self.region is not None
+        return Sample(self.box.origin, *self.region.place(unit))
 
 
 def collocate(on: AbstractRegion | None, points: Table, sampler: AbstractSampler | None) -> Collocation:

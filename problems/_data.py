@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from .._common.checks import Integer, Key, Table, as_table, checked
-from .._common.field import AbstractField, Plan
-from .._common.jets import Partials
+from .._common.field import AbstractField
+from .._common.jets import Jet, Partials
 from .._common.numerics import Origin, locate, relative_distance, split_origin
 from ._regions import Box
 from ._term import AbstractTerm, Sample, Weight, as_count, as_weight
@@ -37,6 +37,10 @@ class AbstractObserved(AbstractTerm):
     def extent(self) -> np.ndarray:
         return self.xs
 
+    def subset(self, index: np.ndarray) -> "AbstractObserved":
+        """The same term on some of its rows."""
+        return eqx.tree_at(lambda term: term.rows, self, self.rows.select(index))
+
     def bind(self, domain: Box, name: str) -> AbstractTerm:
         self.rows.require_axes(domain, name)
         return self
@@ -58,7 +62,7 @@ class Data(AbstractObserved):
     """
 
     rows: Sample
-    level: Origin
+    base: Origin
     """What the targets in `rows` are measured from."""
     weight: Weight
     count: int | None = eqx.field(static=True)
@@ -67,8 +71,12 @@ class Data(AbstractObserved):
     def __init__(
         self, xs: Table, ys: Table, *, points: Integer | None = None, weight: ArrayLike | None = None
     ) -> None:
-        self.level, targets = split_origin(as_table(ys, "ys"))
+        self.base, targets = split_origin(as_table(ys, "ys"))
         self.rows, self.weight, self.count = paired(xs, ys, targets), as_weight(weight), as_count(points)
+
+    @property
+    def level(self) -> Origin:
+        return self.base
 
     @property
     def ys(self) -> np.ndarray:
@@ -82,9 +90,9 @@ class Data(AbstractObserved):
         self._require_outputs(field.out_size, "targets")
         return ((),)
 
-    def residual(self, field: AbstractField, sample: Sample, plan: Plan) -> Float[Array, "outputs points"]:
+    def residual(self, jet: Jet, sample: Sample) -> Float[Array, "outputs points"]:
         assert sample.extras is not None
-        return field.evaluate(plan, self.level)[()] - sample.extras.T
+        return jet[()] - sample.extras.T
 
     def _require_outputs(self, outputs: int, what: str) -> None:
         if outputs != self.level.shape[1]:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from .._common.checks import Key, Table, as_table, checked
-from .._common.field import AbstractField, Plan
+from .._common.field import AbstractField
 from .._common.jets import Jet, Partial, Partials
 from ._collocation import Collocation, collocate
 from ._regions import AbstractRegion, Box
@@ -49,19 +49,20 @@ class AbstractEquation(AbstractTerm):
             names.add(name)
             return jnp.zeros(size)
 
-        jax.eval_shape(jax.vmap(lambda x, n: self._at(record, size, x, n)), sample.offsets, sample.extras)
+        jax.eval_shape(jax.vmap(lambda x, n: self.at(record, size, x, n)), sample.offsets, sample.extras)
         if not names:
             raise ValueError("The residual never reads `u`, so it cannot train the model.")
         return tuple(sorted(names))
 
-    def residual(self, field: AbstractField, sample: Sample, plan: Plan) -> Float[Array, "components points"]:
+    def residual(self, jet: Jet, sample: Sample) -> Float[Array, "components points"]:
         def at(jet: Jet, x: Any, normal: Any) -> Array:
-            return self._at(jet.__getitem__, field.out_size, x, normal)
+            return self.at(jet.__getitem__, len(next(iter(jet.values()))), x, normal)
 
         with jax.default_matmul_precision("highest"):
-            return jax.vmap(at, (1, 0, 0), 1)(field.evaluate(plan), sample.points, sample.extras)
+            return jax.vmap(at, (1, 0, 0), 1)(jet, sample.points, sample.extras)
 
-    def _at(self, read: Callable[[Partial], Array], size: int, x: Array, normal: Array | None) -> Array:
+    def at(self, read: Callable[[Partial], Array], size: int, x: Array, normal: Array | None) -> Array:
+        """The residual at one point, where `read` gives each partial of the `size` outputs."""
         names = self.collocation.box.names
         return as_vector(self(Solution(names, size, read), Point(names, x, normal)), "The residual")
 

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from .._common.checks import Integer, Table, checked
-from .._common.field import AbstractField, Plan
-from .._common.jets import Partials
+from .._common.field import AbstractField
+from .._common.jets import Jet, Partials
 from ._data import AbstractObserved, paired
 from ._term import Sample, Weight, as_count, as_weight
 
@@ -61,10 +61,10 @@ class Labels(AbstractObserved):
         self._require_outputs(field.out_size)
         return ((),)
 
-    def residual(self, field: AbstractField, sample: Sample, plan: Plan) -> Float[Array, "1 points"]:
+    def residual(self, jet: Jet, sample: Sample) -> Float[Array, "1 points"]:
         """The negative log-probability of each point's class."""
         assert sample.extras is not None
-        logs = jax.nn.log_softmax(field.evaluate(plan)[()], axis=0)
+        logs = jax.nn.log_softmax(jet[()], axis=0)
         return -jnp.where(np.arange(len(logs))[:, None] == sample.extras[None], logs, 0).sum(0, keepdims=True)
 
     def loss(self, residual: Float[Array, "components points"]) -> Float[Array, ""]:

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .._common.checks import Integer, Key, Table, as_table, checked
 from .._common.field import AbstractField, Plan, as_field
-from .._common.jets import order_of
+from .._common.jets import Partials, order_of
 from .._common.numerics import Bounds, scattered
 from ._data import AbstractObserved, Data
 from ._labels import Labels
@@ -76,7 +76,8 @@ class Problem(eqx.Module):
     def residuals(self, model: Any, batch: Batch) -> dict[str, Float[Array, "_ _"]]:
         """Each term's unweighted residuals, of shape (components, points)."""
         field, batch = as_field(model, len(self.domain.names)), self.prepare(model, batch)
-        return {n: self.terms[n].residual(field, s, s.plan) for n, s in batch.items() if s.plan is not None}
+        jets = {name: field.evaluate(s.plan, self.terms[name].level) for name, s in batch.items() if s.plan}
+        return {name: self.terms[name].residual(jet, batch[name]) for name, jet in jets.items()}
 
     def prepare(self, model: Any, batch: Batch) -> Batch:
         """Attach the work that no parameter affects to a batch that will be used many times.
@@ -89,10 +90,14 @@ class Problem(eqx.Module):
             for name, sample in batch.items()
         }
 
+    def partials(self, model: Any) -> Partials:
+        """Every derivative that some term reads from a model, which must be smooth enough for them."""
+        field, batch = as_field(model, len(self.domain.names)), jax.eval_shape(self.sample, jax.random.key(0))
+        return tuple(sorted({p for name in self.names for p in self._partials(name, field, batch[name])}))
+
     def order(self, model: Any) -> int:
         """The highest order of derivative that any term reads from a model."""
-        field, batch = as_field(model, len(self.domain.names)), jax.eval_shape(self.sample, jax.random.key(0))
-        return max(order_of(term.partials(field, batch[name])) for name, term in self.terms.items())
+        return order_of(self.partials(model))
 
     def test_data(self) -> AbstractObserved:
         """The points and true values against which errors are measured."""
@@ -109,6 +114,9 @@ class Problem(eqx.Module):
         return evaluate(self.reference, self.domain, as_table(xs, "xs", len(self.domain.names)))
 
     def _plan(self, name: str, field: AbstractField, sample: Sample) -> Plan:
+        return field.plan(jnp.asarray(sample.offsets), self._partials(name, field, sample), sample.origin)
+
+    def _partials(self, name: str, field: AbstractField, sample: Sample) -> Partials:
         with _blaming(name):
             partials = self.terms[name].partials(field, sample)
         if (order := order_of(partials)) > field.highest_order:
@@ -117,7 +125,7 @@ class Problem(eqx.Module):
                 f"order {field.highest_order} at most. Use a smooth activation, or B-splines of degree "
                 f"{order} or more. An FBKAN allows order 4 at most, and a `Patch` its own, up to 2."
             )
-        return field.plan(jnp.asarray(sample.offsets), partials, sample.origin)
+        return partials
 
 
 @checked

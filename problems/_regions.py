@@ -32,6 +32,10 @@ class AbstractRegion(eqx.Module):
     def count(self, asked: int | None, name: str) -> int:
         """How many points the term `name` gets here, or an error if that cannot be done."""
 
+    @abc.abstractmethod
+    def matching(self, inside: int) -> int:
+        """How many points cover the region as well as `inside` points cover its box."""
+
 
 class Box(AbstractRegion):
     """A product of named intervals, as in `Box(x=(-1, 1), t=(0, 2), time="t")`.
@@ -110,6 +114,9 @@ class Box(AbstractRegion):
     def count(self, asked: int | None, name: str) -> int:
         return asked or 1024
 
+    def matching(self, inside: int) -> int:
+        return inside
+
 
 class Faces(AbstractRegion):
     """Some faces of a box. Each gets an equal share of the points, since axes may differ in their units."""
@@ -142,6 +149,10 @@ class Faces(AbstractRegion):
         if asked is not None and asked < len(self.faces):
             raise ValueError(f"The term {name!r} has {asked} points for {len(self.faces)} faces.")
         return asked or len(self.faces) * (128 if len(self.box.names) > 1 else 1)
+
+    def matching(self, inside: int) -> int:
+        axes = len(self.box.names)
+        return len(self.faces) * max(1, round(min(2.5 * inside ** (1 - 1 / axes), inside / (4 * axes))))
 
 
 def axis_of(names: tuple[str, ...], name: str) -> int:

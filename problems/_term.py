@@ -9,8 +9,8 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .._common.checks import Integer, Key, Number, at_least
 from .._common.field import AbstractField, Plan
-from .._common.jets import Partials
-from .._common.numerics import Origin
+from .._common.jets import Jet, Partials
+from .._common.numerics import ZERO, Origin
 from ._regions import Box
 
 Weight = Float[np.ndarray | Array, ""] | None
@@ -39,9 +39,11 @@ class Sample(eqx.Module):
                 f"The term {name!r} has points of shape {self.offsets.shape} for coordinates {domain.names}."
             )
 
-    def select(self, index: Array) -> "Sample":
-        extras = None if self.extras is None else jnp.asarray(self.extras)[index]
-        return Sample(self.origin, jnp.asarray(self.offsets)[index], extras)
+    def select(self, index: np.ndarray | Array) -> "Sample":
+        """Some of the points: on the host for a NumPy index, and otherwise on the device."""
+        convert = index.__array_namespace__().asarray
+        extras = None if self.extras is None else convert(self.extras)[index]
+        return Sample(self.origin, convert(self.offsets)[index], extras)
 
 
 class AbstractTerm(eqx.Module):
@@ -52,6 +54,11 @@ class AbstractTerm(eqx.Module):
     """Whether its sample depends on the key."""
     extent: eqx.AbstractVar[np.ndarray]
     """Points, in float64, whose bounding box holds every point of the term."""
+
+    @property
+    def level(self) -> Origin:
+        """What the term measures the model's values from."""
+        return ZERO
 
     @abc.abstractmethod
     def bind(self, domain: Box, name: str) -> "AbstractTerm":
@@ -65,9 +72,8 @@ class AbstractTerm(eqx.Module):
         """The derivatives that the residual reads."""
 
     @abc.abstractmethod
-    def residual(
-        self, field: AbstractField, sample: Sample, plan: Plan
-    ) -> Float[Array, "components points"]: ...
+    def residual(self, jet: Jet, sample: Sample) -> Float[Array, "components points"]:
+        """The residual at each point, from the jet there of the model less `level`."""
 
     def loss(self, residual: Float[Array, "components points"]) -> Float[Array, ""]:
         return self.weighted(jnp.mean(residual**2))

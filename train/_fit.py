@@ -1,29 +1,27 @@
 """The training loop."""
 
-import dataclasses
 import logging
+import math
 import sys
+import time
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
-import equinox as eqx
-import jax
 import numpy as np
 import optax
 from tqdm import tqdm
 
-from .._common.checks import Integer, Key, at_least, checked
+from .._common.checks import Integer, Key, Number, at_least, checked
 from ..problems import Problem
 from ._errors import error_meter
-from ._fingerprint import fingerprint
-from ._minibatches import Minibatches
+from ._newton._method import AbstractLeastSquares
+from ._recipe import Request, choose
 from ._result import History, Result, Status
-from ._run import Run
+from ._run import Clock, Run
 from ._schedule import GridSchedule
-from ._step import CHUNK, Task, start
+from ._stepper import Ending
 from ._stopping import EarlyStopping
-from ._units import match_outputs, require_cover
+from ._units import require_cover
 
 Callback = Callable[[Result], Any]
 
@@ -32,14 +30,15 @@ Callback = Callable[[Result], Any]
 def fit(
     model: Any,
     problem: Problem,
-    optimiser: optax.GradientTransformation | optax.MultiSteps | None = None,
+    optimiser: optax.GradientTransformation | optax.MultiSteps | AbstractLeastSquares | None = None,
     *,
-    steps: Integer = 5000,
+    steps: Integer | None = None,
+    time_limit: Number | None = None,
     batch_size: Integer | None = None,
     schedule: GridSchedule | None = None,
     early_stopping: EarlyStopping | None = None,
     callbacks: Sequence[Callback] = (),
-    every: Integer = 200,
+    every: Integer | None = None,
     progress: bool = True,
     key: Key,
 ) -> Result:
@@ -48,42 +47,57 @@ def fit(
     Args:
         model: A zoo model, or any Equinox module from one point to one vector.
         problem: What it should satisfy.
-        optimiser: Any optax optimiser. By default, Adam with a warm-up and a cosine decay.
-        steps: How many steps to take.
+        optimiser: `GaussNewton()`, `AlternatingLeastSquares()` or any optax optimiser. By default `fit`
+            chooses, and the result's `recipe` says what and why.
+        steps: The most steps to take. By default it depends on the method, and a time limit lifts it.
+        time_limit: The seconds that the call may take, compilation included. At least one step is taken.
         batch_size: How many rows of data or fixed points a step takes, shuffled anew in each epoch.
         schedule: When to extend the grid.
         early_stopping: When to stop before `steps`.
         callbacks: Functions that get the `Result` so far at each check. Returning `True` stops training.
         every: The steps between checks, which measure the error, call back and test for early stopping.
+            By default 10 for Gauss-Newton and 200 for optax.
         progress: Whether to draw a progress bar on a terminal or in a notebook.
         key: Draws the points and the minibatches.
     """
-    steps, every = at_least(1, steps, "`steps`"), at_least(1, every, "`every`")
-    size = None if batch_size is None else at_least(1, batch_size, "`batch_size`")
-    schedule = schedule or GridSchedule({})
-    schedule.check(model, steps)
+    if time_limit is not None and not 0 < time_limit < math.inf:
+        raise ValueError(f"`time_limit` is a positive number of seconds, but is {time_limit}.")
+    clock, schedule = Clock(time.perf_counter(), float(time_limit or math.inf)), schedule or GridSchedule({})
+    steps, every = _count(steps, "`steps`"), _count(every, "`every`")
+    request = Request(
+        optimiser,
+        steps,
+        time_limit is not None,
+        _count(batch_size, "`batch_size`"),
+        schedule.grids,
+        early_stopping,
+    )
+    schedule.check(model, steps or math.inf)
     require_cover(model, problem)
-    model, units = match_outputs(model, problem)
-    update, terms = _extended(optimiser or _default_optimiser(steps)), _on_device(problem)
-    task = Task(terms, update, units, key, fingerprint(terms, model, key))
-    minibatches = Minibatches(problem, size, CHUNK, key)
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
-    watch = early_stopping and early_stopping.watch(model, key)
-    run = _measured(Run(start(model, task), Result(model, History(problem.names))), measure)
+    stepper, most, usual, stopping = choose(model, problem, request, key)
+    schedule.check(model, most)
+    every, watch = every or usual, stopping and stopping.watch(model, key)
+    run = _measured(
+        Run(stepper, Result(model, History(problem.names), stepper.recipe), clock).at(stepper), measure
+    )
     shown = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     try:
-        with tqdm(total=steps, unit="step", disable=not shown) as bar:
+        with tqdm(total=most, unit="step", disable=not shown) as bar:
             while run.going:
-                if (step := run.result.steps) in schedule.grids:
-                    state, extension = schedule.extend(run.state, task, problem)
-                    run = dataclasses.replace(run, state=state, pace=1).record(extensions=(extension,))
-                check = min(step + every - step % every, steps)
-                run = run.advance(task, minibatches, min([check, *(s for s in schedule.grids if s > step)]))
-                if run.going and run.result.steps == check:
-                    run = _measured(run, measure)
+                step = run.result.steps
+                if step == schedule.due(run) or run.stepper.ending:
+                    run = schedule.extend(run, problem)
+                check = min(step + every - step % every, most)
+                run = run.advance(min(check, schedule.due(run)))
+                ending = _ending(run, most, schedule)
+                if run.going and (ending or run.result.steps == check):
+                    run = _measured(run.at(run.stepper.polished()) if ending else run, measure)
                     watch, stalled = watch.judge(run.result) if watch else (None, None)
-                    if (reason := _call_back(callbacks, run.result) or stalled) or check == steps:
-                        run = _end(run.verify(task, minibatches), reason)
+                    if reason := _call_back(callbacks, run.result) or stalled:
+                        ending = Ending(Status.STOPPED, f"Stopped at step {run.result.steps}: {reason}.")
+                    if ending:
+                        run = run.at(run.stepper.verified()).end(ending)
                 _show(bar, run.result)
     except KeyboardInterrupt:
         run = run.update(status=Status.INTERRUPTED, message=f"Interrupted at step {run.result.steps}.")
@@ -111,12 +125,19 @@ def _call_back(callbacks: Sequence[Callback], result: Result) -> str | None:
     return "a callback asked for it" if stop else None
 
 
-def _end(run: Run, reason: str | None) -> Run:
-    if not run.going:
-        return run
-    if reason:
-        return run.update(status=Status.STOPPED, message=f"Stopped at step {run.result.steps}: {reason}.")
-    return run.update(status=Status.FINISHED, message=f"Took all {run.result.steps} steps.")
+def _ending(run: Run, most: float, schedule: GridSchedule) -> Ending | None:
+    step = run.result.steps
+    if run.stepper.ending and schedule.due(run) == math.inf:
+        return run.stepper.ending
+    if step == most:
+        return Ending(Status.FINISHED, f"Took all {step} steps.")
+    if run.out_of_time:
+        return Ending(Status.OUT_OF_TIME, f"Reached the limit of {run.clock.limit:g} s at step {step}.")
+    return None
+
+
+def _count(value: Integer | None, name: str) -> int | None:
+    return None if value is None else at_least(1, value, name)
 
 
 def _show(bar: tqdm, result: Result) -> None:
@@ -124,18 +145,3 @@ def _show(bar: tqdm, result: Result) -> None:
         error = "" if result.error is None else f", error {result.error:.2e}"
         bar.set_postfix_str(f"loss {np.sum(losses[-1]):.2e}{error}", refresh=False)
         bar.update(result.steps - bar.n)
-
-
-def _on_device(problem: Problem) -> Problem:
-    """The problem's terms, moved once and not at every chunk. Training never sees the reference."""
-    arrays, rest = eqx.partition(Problem(problem.domain, problem.terms), eqx.is_array)
-    return eqx.combine(jax.device_put(arrays), rest)
-
-
-# Both are cached so that the same optimiser is the same object, and a second `fit` compiles nothing.
-_extended = lru_cache(32)(optax.with_extra_args_support)
-
-
-@lru_cache(32)
-def _default_optimiser(steps: int) -> optax.GradientTransformation:
-    return optax.adam(optax.warmup_cosine_decay_schedule(1e-3, 1e-2, steps // 20, steps, 1e-5))

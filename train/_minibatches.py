@@ -24,9 +24,12 @@ class Minibatches:
         self.size = size or 1
         self.steps = max(1, min(most_steps, _MOST_INDICES // self.size))
         """The most steps that one call provides for."""
-        fixed = [name for name, term in problem.terms.items() if size and not term.redraws]
-        lengths = {name: len(jax.eval_shape(problem.terms[name].sample, key)) for name in fixed}
-        self._lengths = {name: length for name, length in lengths.items() if length > self.size}
+        lengths = {name: len(jax.eval_shape(term.sample, key)) for name, term in problem.terms.items()}
+        self._lengths = {
+            name: n for name, n in lengths.items() if size and n > size and not problem.terms[name].redraws
+        }
+        self.counts = lengths | dict.fromkeys(self._lengths, self.size)
+        """Each term's points in a step."""
         self._shuffle = lru_cache(2 * len(lengths))(lambda n, epoch: generator(key, n, epoch).permutation(n))
 
     def rows(self, step: int, count: int) -> dict[str, Int[np.ndarray, "steps size"]]:

@@ -12,10 +12,35 @@ class Status(StrEnum):
     """Why training ended."""
 
     RUNNING = "running"
+    CONVERGED = "converged"
+    STALLED = "stalled"
     FINISHED = "finished"
+    OUT_OF_TIME = "out of time"
     STOPPED = "stopped"
     DIVERGED = "diverged"
     INTERRUPTED = "interrupted"
+
+
+class Recipe(NamedTuple):
+    """How `fit` trained."""
+
+    method: str
+    reason: str
+    """Why that method."""
+    points: dict[str, int]
+    """Each term's points in a step, at the end."""
+    weights: dict[str, tuple[float, ...]]
+    """What multiplied each term's mean square: one number for each component, or one for all."""
+    held_out: dict[str, int]
+    """How many rows of each term's data were set aside to choose the model."""
+
+    def __str__(self) -> str:
+        def line(name: str) -> str:
+            held = f", {self.held_out[name]:,} held out" if name in self.held_out else ""
+            weights = ", ".join(f"{weight:.3g}" for weight in self.weights[name])
+            return f"  {name}: {self.points[name]:,} points{held}, weight {weights}"
+
+        return "\n".join([f"{self.method}, since {self.reason}", *map(line, self.points)])
 
 
 class Extension(NamedTuple):
@@ -63,6 +88,7 @@ class Result:
 
     model: Any = dataclasses.field(repr=False)
     history: History = dataclasses.field(repr=False)
+    recipe: Recipe = dataclasses.field(repr=False)
     steps: int = 0
     """How many steps were taken."""
     status: Status = Status.RUNNING

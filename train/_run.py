@@ -1,34 +1,44 @@
 """A run in progress, and its transitions on the host."""
 
 import dataclasses
+import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
-import equinox as eqx
-import jax
-import numpy as np
-
-from ._divergence import diagnose
-from ._minibatches import Minibatches
 from ._result import History, Result, Status
-from ._step import State, Task, advance
+from ._stepper import AbstractStepper, Ending
 
 _CHUNK_SECONDS = 0.5
 """How long a chunk should last, so that the progress bar moves and Ctrl-C is heard."""
+
+
+class Clock(NamedTuple):
+    began: float
+    limit: float
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.began
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
     """It is replaced whole, so an interrupt at any moment finds a model and a history that agree."""
 
-    state: State
+    stepper: AbstractStepper
     result: Result
-    pace: int = 1
-    """How many steps the next chunk may take."""
+    clock: Clock
+    paces: tuple[float, ...] = ()
+    """The seconds per step in the last two chunks."""
 
     @property
     def going(self) -> bool:
         return self.result.status == Status.RUNNING
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether another step would overrun. The first chunk compiles, so it predicts nothing."""
+        return self.clock.elapsed + (min(self.paces) if len(self.paces) > 1 else 0) >= self.clock.limit
 
     def update(self, **changes: Any) -> "Run":
         return dataclasses.replace(self, result=dataclasses.replace(self.result, **changes))
@@ -39,26 +49,21 @@ class Run:
         longer = {name: (*getattr(history, name), *items) for name, items in more.items()}
         return self.update(history=dataclasses.replace(history, **longer))
 
-    def advance(self, task: Task, minibatches: Minibatches, until: int) -> "Run":
-        """Take one chunk of steps, going no further than step `until`."""
-        step, began = self.result.steps, time.perf_counter()
-        count = min(until - step, self.pace, minibatches.steps)
-        rows = jax.device_put(minibatches.rows(step, count))
-        state, record = advance(self.state, task, rows, jax.device_put(np.int32(count)))
-        taken = int(state.step) - step
-        losses = np.asarray(record)[:taken].astype(float) * task.loss_unit
-        pace = max(1, int(taken * _CHUNK_SECONDS / (time.perf_counter() - began)))
-        if not np.asarray(state.failed).any():
-            return (
-                Run(state, self.result, pace)
-                .record(chunks=(losses,))
-                .update(model=state.model, steps=step + taken)
-            )
-        model, message = eqx.combine(state.sound, state.rest), diagnose(state, task, losses[-1])
-        run = self.record(chunks=(losses[:-1],))
-        return run.update(model=model, steps=step + taken - 1, status=Status.DIVERGED, message=message)
+    def at(self, stepper: AbstractStepper) -> "Run":
+        """Move to a new state of the method. If that has diverged, the run is over."""
+        run = dataclasses.replace(self, stepper=stepper).update(model=stepper.model, recipe=stepper.recipe)
+        return run.end(stepper.ending) if stepper.ending and stepper.ending.status == Status.DIVERGED else run
 
-    def verify(self, task: Task, minibatches: Minibatches) -> "Run":
-        """Check the last update, which no loss has seen yet, by a step that is then thrown away."""
-        probe = self.advance(task, minibatches, self.result.steps + 1)
-        return self if probe.going else probe
+    def end(self, ending: Ending) -> "Run":
+        return self.update(status=ending.status, message=ending.message) if self.going else self
+
+    def advance(self, until: float) -> "Run":
+        """Take one chunk of steps, going no further than step `until`."""
+        step, began = self.result.steps, self.clock.elapsed
+        affordable = min(_CHUNK_SECONDS, self.clock.limit - began) / (self.paces or [math.inf])[-1]
+        stepper, losses = self.stepper.advance(
+            max(1, int(min(until - step, affordable))), began / self.clock.limit
+        )
+        paces = (*self.paces[-1:], (self.clock.elapsed - began) / max(len(losses), 1))
+        run = dataclasses.replace(self, paces=paces).record(chunks=(losses,))
+        return run.update(steps=step + len(losses)).at(stepper)

@@ -26,28 +26,28 @@ class Task(eqx.Module):
 
     problem: Problem
     optimiser: optax.GradientTransformationExtraArgs = eqx.field(static=True)
-    units: Float[np.ndarray | Array, " outputs"] | None
-    """If given, the optimiser sees each output's residuals in these units."""
+    units: dict[str, Float[np.ndarray | Array, " _"]] | None
+    """If given, the optimiser sees each component of each term's residual in these units."""
     key: Key
     fingerprint: str = eqx.field(static=True, default="")
 
     @property
-    def loss_unit(self) -> float:
+    def loss_units(self) -> Float[np.ndarray, " terms"]:
         """What recorded losses are multiples of, since their own size may be beyond float32."""
-        return 1.0 if self.units is None else float(np.max(np.asarray(self.units))) ** 2
+        return np.array([np.max(self.units[name]) ** 2 if self.units else 1.0 for name in self.problem.names])
 
     def batch(self, step: Array, fixed: Batch, rows: dict[str, Array]) -> Batch:
         drawn = self.problem.sample(jax.random.fold_in(self.key, step))
         return drawn | fixed | {name: fixed[name].select(index) for name, index in rows.items()}
 
     def objectives(self, model: Any, batch: Batch) -> tuple[Float[Array, " terms"], Float[Array, " terms"]]:
-        """Each term as the optimiser sees it, and as the problem defines it, in `loss_unit`."""
+        """Each term as the optimiser sees it, and as the problem defines it, in `loss_units`."""
         residuals = self.problem.residuals(model, batch)
-        terms = [(term, residuals[name]) for name, term in self.problem.terms.items()]
+        terms = [(term, residuals[name], name) for name, term in self.problem.terms.items()]
         if self.units is None:
-            return (losses := jnp.stack([term.loss(r) for term, r in terms])), losses
-        seen = jnp.stack([term.loss(r / self.units[:, None]) for term, r in terms])
-        return seen, jnp.stack([term.loss(r / self.units.max()) for term, r in terms])
+            return (losses := jnp.stack([term.loss(r) for term, r, _ in terms])), losses
+        seen = jnp.stack([term.loss(r / self.units[name][:, None]) for term, r, name in terms])
+        return seen, jnp.stack([term.loss(r / self.units[name].max()) for term, r, name in terms])
 
 
 class State(eqx.Module):
@@ -72,8 +72,6 @@ class State(eqx.Module):
 
 def start(model: Any, task: Task) -> State:
     params, rest = partition(model)
-    if not jax.tree.leaves(params):
-        raise ValueError("The model has no floating-point arrays to train.")
     params = jax.tree.map(strong, params)
     scalars = np.int32(0), np.float32(1), np.float32(np.inf), np.zeros(len(task.problem.names), bool)
     return State(params, rest, initial_state(task, params), params, *map(jnp.asarray, scalars))

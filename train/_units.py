@@ -11,6 +11,9 @@ from ..zoo import AbstractModel
 from ..zoo._frame import Frame
 from ..zoo._model import SLACK
 from ..zoo._parts import replace
+from ._amplitude import implied_amplitude
+from ._newton._residuals import Points, Posed
+from ._scales import Scales, gauge_of
 
 
 def require_cover(model: Any, problem: Problem) -> None:
@@ -33,11 +36,11 @@ def require_cover(model: Any, problem: Problem) -> None:
             )
 
 
-def match_outputs(model: Any, problem: Problem) -> tuple[Any, np.ndarray | None]:
+def match_data(model: Any, problem: Problem) -> tuple[Any, Scales | None]:
     """Give an untrained model the mean and spread of the data, for targets that are not of order one.
 
     Returns:
-        The model, and the units in which the optimiser should see residuals, if not the user's.
+        The model, and the scales that put residuals in its units, if all terms are data.
     """
     terms = [term for term in problem.terms.values() if isinstance(term, Data)]
     if not isinstance(model, AbstractModel) or len(terms) < len(problem.terms):
@@ -48,6 +51,19 @@ def match_outputs(model: Any, problem: Problem) -> tuple[Any, np.ndarray | None]
         if odd.any() and model.is_untrained:
             mean = ys.mean(0)
             spread = np.where(np.ptp(ys, axis=0) > 0, ys.std(0), np.where(mean == 0, 1, np.abs(mean)))
-            bounds = np.where(odd, [mean - spread, mean + spread], [[-1], [1]]).T
-            model = replace(model, outputs=Frame(bounds, model.dtype))
-    return model, np.asarray(model.outputs.radius)
+            model = _reframed(model, odd, mean, spread)
+    return model, dict.fromkeys(problem.names, 1 / np.asarray(model.outputs.radius, float))
+
+
+def match_equations(model: Any, posed: Posed, points: dict[str, Points]) -> Any:
+    """Give an untrained model the level and spread that the terms imply, if they are not of order one."""
+    if not (isinstance(model, AbstractModel) and model.outputs.is_identity and model.is_untrained):
+        return model
+    level, spread, odd = implied_amplitude(posed, gauge_of(posed.problem, model), points)
+    return _reframed(model, odd, level, spread) if odd.any() else model
+
+
+def _reframed(model: AbstractModel, odd: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> AbstractModel:
+    return replace(
+        model, outputs=Frame(np.where(odd, [mean - spread, mean + spread], [[-1], [1]]).T, model.dtype)
+    )

@@ -61,6 +61,12 @@ class Axis(eqx.Module):
     def size(self) -> int:
         return self.basis.size(self.segments)
 
+    @property
+    def active_count(self) -> int:
+        """How many basis functions are not zero at a point, if the basis is fixed."""
+        assert self.nodes.table is not None
+        return self.nodes.table.shape[-1]
+
     def positions(self) -> Float[Array, " nodes"]:
         if self.stretches is None:
             return self.nodes.positions

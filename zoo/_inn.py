@@ -150,14 +150,14 @@ class INN(AbstractModel):
         return replace(model, mark=mark(model.all_values)) if self.is_untrained else model
 
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
-        return z if self._adapts else banks_at(self.axes, z, _deepest(partials))
+        return z if self.adapts else banks_at(self.axes, z, _deepest(partials))
 
     def unit_jet(self, plan: PyTree, partials: Partials) -> Jet:
-        banks = banks_at(self.axes, plan, _deepest(partials)) if self._adapts else plan
+        banks = banks_at(self.axes, plan, _deepest(partials)) if self.adapts else plan
         return self.core.jet(self.all_values, banks, partials)
 
     @property
-    def _adapts(self) -> bool:
+    def adapts(self) -> bool:
         """Whether training changes a basis, which can then be no part of a plan."""
         return any(axis.nodes.table is None for axis in self.axes)
 

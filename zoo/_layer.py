@@ -41,6 +41,11 @@ class Layer(eqx.Module):
         outputs, inputs = self.base_weights.shape[-2:]
         return outputs + inputs * (outputs * (self.knots.degree + 1) if self._looks_up() else self.knots.size)
 
+    @property
+    def matrix(self) -> Array:
+        """Each edge's weights on its `features`."""
+        return jnp.concatenate([self._splines(), self.base_weights[..., None]], axis=-1)
+
     def plan(self, which: Which, z: Float[Array, "inputs points"], partials: Partials) -> Jet:
         """What a first layer can work out from its inputs alone. Its mixed partials are zero."""
         if self._looks_up():
@@ -60,7 +65,7 @@ class Layer(eqx.Module):
             edges = self._look_up(which, plan[()], order_of(partials))
             pure = {name: edges[len(name)][:, name[0]] for name in partials if len(set(name)) == 1}
             return {(): sum_over(edges[0], 1)} | pure
-        matrix = self._matrix(which)
+        matrix = take(self.matrix, which)
         return {n: _contract(matrix[:, n[0], None] if n else matrix, values) for n, values in plan.items()}
 
     def carry(self, which: Which, jet: Jet, partials: Partials) -> Jet:
@@ -71,7 +76,9 @@ class Layer(eqx.Module):
             return {name: sum_over(values, 1) for name, values in edges.items()}
         outer = features(member(self.knots, which), x, order)
         composed = compose(outer, {name: values[:, None] for name, values in jet.items()}, partials)
-        return {name: _contract(self._matrix(which), barrier(values)) for name, values in composed.items()}
+        return {
+            name: _contract(take(self.matrix, which), barrier(values)) for name, values in composed.items()
+        }
 
     def _looks_up(self) -> bool:
         """Whether to look each edge up, which costs as much as 5 dense features, or 12 in a first layer."""
@@ -80,9 +87,6 @@ class Layer(eqx.Module):
     def _look_up(self, which: Which, x: Array, order: int) -> list[Array]:
         pieces, knots = self.knots.pieces(self._splines()), member(self.knots, which)
         return look_up(pieces, which, take(self.base_weights, which), knots, x, order)
-
-    def _matrix(self, which: Which) -> Array:
-        return take(jnp.concatenate([self._splines(), self.base_weights[..., None]], axis=-1), which)
 
     def _splines(self) -> Array:
         return self.coefficients * self.spline_weights[..., None]

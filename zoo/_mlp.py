@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PyTree
 
 from .._common.activations import KNOWN, Activation, continuity_of, name_of
 from .._common.checks import Integer, Key, Number, Table, at_least, checked
-from .._common.jets import Jet, Partials, compose, derivatives, order_of
+from .._common.jets import Jet, Partials, compose, derivatives, identity, order_of
 from .._common.numerics import einsum
 from ._barrier import barrier
 from ._frame import Frame
@@ -46,6 +46,8 @@ class MLP(AbstractModel):
         widths: The number of inputs, of neurons in each hidden layer, and of outputs.
         bounds: One (low, high) for each input.
         activation: An elementwise function, such as `jax.nn.gelu`.
+        frequency: Multiplies the first layer's initial weights. With `jnp.sin`, make it about the solution's
+            highest wavenumber, in radians per half-width of the bounds. By default 10 for it, else 1.
         fourier_features: How many random frequencies to feed the first layer, in place of the inputs.
         fourier_scale: The frequencies' standard deviation, in periods across the bounds.
         dtype: float32 or float64. By default, JAX's.
@@ -66,18 +68,22 @@ class MLP(AbstractModel):
         *,
         bounds: Table,
         activation: Activation = jnp.tanh,
+        frequency: Number | None = None,
         fourier_features: Integer = 0,
         fourier_scale: Number = 2.0,
         dtype: Any = None,
         key: Key,
     ) -> None:
         widths, count = as_widths(widths), at_least(0, fourier_features, "`fourier_features`")
-        if not 0 < fourier_scale < np.inf:
-            raise ValueError(f"`fourier_scale` must be positive and finite, but is {fourier_scale}.")
+        if frequency is None:
+            frequency = 10 if activation is jnp.sin and not count and len(widths) > 2 else 1
+        for name, value in {"frequency": frequency, "fourier_scale": fourier_scale}.items():
+            if not 0 < value < np.inf:
+                raise ValueError(f"`{name}` must be positive and finite, but is {value}.")
         self.inputs, self.outputs = frames(widths[0], widths[-1], bounds, dtype)
         self.activation = activation
-        scale = jnp.asarray(np.array(fourier_scale, self.inputs.radius.dtype))
-        self.fourier, self.layers = _new_weights(key, widths, activation, count, scale)
+        scales = jnp.asarray(np.array([frequency, fourier_scale], self.inputs.radius.dtype))
+        self.fourier, self.layers = _new_weights(key, widths, activation, count, scales)
 
     @property
     def continuity(self) -> float:
@@ -92,27 +98,27 @@ class MLP(AbstractModel):
         return not np.any(np.asarray(self.layers[-1].biases))
 
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
-        basis = jnp.eye(len(z), dtype=z.dtype)
-        jet = {(): z} | {name: basis[:, name[0], None] for name in partials if len(name) == 1}
-        return jet if self.fourier is None else _activate(jnp.sin, self.fourier.waves(jet), partials)
+        jet = identity(z, partials)
+        return jet if self.fourier is None else activate(jnp.sin, self.fourier.waves(jet), partials)
 
     def unit_jet(self, plan: PyTree, partials: Partials) -> Jet:
         jet = self.layers[0](plan)
         for layer in self.layers[1:]:
-            jet = layer(_activate(self.activation, jet, partials))
+            jet = layer(activate(self.activation, jet, partials))
         return jet
 
 
-def _activate(activation: Activation, jet: Jet, partials: Partials) -> Jet:
+def activate(activation: Activation, jet: Jet, partials: Partials) -> Jet:
     outer = derivatives(lambda x: barrier(activation(x)), jet[()], order_of(partials))
     return compose(outer, jet, partials)
 
 
 @eqx.filter_jit
 def _new_weights(
-    key: Key, widths: list[int], activation: Activation, frequencies: int, scale: Array
+    key: Key, widths: list[int], activation: Activation, frequencies: int, scales: Array
 ) -> tuple[Fourier | None, tuple[Affine, ...]]:
     """Weights that keep the signal's variance, and first biases that spread the neurons over the cube."""
+    frequency, scale = scales
     fourier_key, *keys = jax.random.split(key, len(widths))
     fourier = Fourier(widths[0], frequencies, scale, key=fourier_key) if frequencies else None
     name = name_of(activation)
@@ -123,5 +129,6 @@ def _new_weights(
         gain = KNOWN[name].gain if name and not last else 1
         noise = gain * jax.random.normal(layer_key, (outputs, inputs + 1), scale.dtype)
         biases = noise[:, 0] / 2 if first and not last else jnp.zeros_like(noise[:, 0])
-        layers.append(Affine(noise[:, 1:] / inputs**0.5, biases))
+        weights = noise[:, 1:] / inputs**0.5
+        layers.append(Affine(weights * frequency if first else weights, biases * frequency))
     return fourier, tuple(layers)

@@ -1,0 +1,59 @@
+"""How large a problem's solution is, judged from what its terms make of a constant."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Array, Float
+
+from ._linearise import Linear
+from ._newton._residuals import Points, Posed, Residuals
+from ._scales import Gauge
+
+
+class Amplitude(NamedTuple):
+    level: Float[np.ndarray, " outputs"]
+    spread: Float[np.ndarray, " outputs"]
+    odd: np.ndarray
+    """Whether each output is surely far from order one."""
+
+
+class Constant(eqx.Module):
+    value: Float[np.ndarray | Array, " outputs"]
+
+    def __call__(self, x: Array) -> np.ndarray | Array:
+        return self.value
+
+
+def implied_amplitude(posed: Posed, gauge: Gauge, points: dict[str, Points]) -> Amplitude:
+    """The level is the constant that best meets the conditions on values. The residual there sets the spread.
+
+    A source implies a smaller solution the faster it varies, so slow and fast ones are both tried.
+    """
+    zero = Constant(np.zeros_like(gauge.amplitudes))
+    residuals = Residuals(posed, zero, points)
+    level = _level(list(residuals(zero).values()), len(zero.value))
+    terms = list(residuals(Constant(level)).values())
+
+    def spread(wavenumber: float) -> np.ndarray:
+        sizes = np.concatenate([gauge.sizes(term, wavenumber) for term in terms])
+        misfits = np.concatenate([np.sqrt(np.mean(term.residual**2, axis=1)) for term in terms])
+        implied = (misfits / sizes.sum(1))[:, None]
+        return np.where((sizes > 0) & np.isfinite(implied), implied, 0).max(0)
+
+    least, likely, most = spread(64), spread(6), spread(1.5)
+    varies = likely > 1e-12 * np.abs(level)
+    odd = (np.abs(level) > 5) | (varies & ((least > 5) | (most < 0.01)))
+    return Amplitude(level, np.where(varies, likely, np.abs(level)), odd)
+
+
+def _level(terms: list[Linear], outputs: int) -> Float[np.ndarray, " outputs"]:
+    """The mean of what is asked of each output, by the components that read its value and nothing else."""
+    asked: list[list[np.ndarray]] = [[] for _ in range(outputs)]
+    for residual, slopes in terms:
+        reads = sum(np.any(values != 0, axis=2).sum(1) for values in slopes.values())
+        for component, output in np.argwhere(
+            np.all(slopes[()] != 0, axis=2) & (np.asarray(reads)[:, None] == 1)
+        ):
+            asked[output].append(np.mean(-residual[component] / slopes[()][component, output]))
+    return np.nan_to_num([np.mean(values or 0) for values in asked], posinf=0, neginf=0)

@@ -1,0 +1,103 @@
+"""A run of an optax optimiser."""
+
+import dataclasses
+import math
+from functools import lru_cache
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+import optax
+from jaxtyping import Float
+
+from .._common.checks import Key
+from ..problems import Problem
+from ..zoo import partition
+from ..zoo._parts import Carrier
+from ._divergence import diagnose
+from ._fingerprint import fingerprint
+from ._minibatches import Minibatches
+from ._moments import carry
+from ._result import Recipe, Status
+from ._scales import Scales, weights_of
+from ._step import CHUNK, State, Task, advance, initial_state, start
+from ._stepper import AbstractStepper, Ending
+
+
+@dataclasses.dataclass(frozen=True)
+class Descent(AbstractStepper):
+    state: State
+    task: Task
+    minibatches: Minibatches
+    chosen: Recipe
+    anneals: bool
+    """Whether the learning rate follows the clock down, since the number of steps is not known."""
+    ending: Ending | None = None
+
+    @staticmethod
+    def begin(
+        model: Any,
+        problem: Problem,
+        optimiser: Any,
+        scales: Scales | None,
+        batch_size: int | None,
+        key: Key,
+        *,
+        method: str,
+        reason: str,
+        held_out: dict[str, int] | None = None,
+        anneals: bool = False,
+    ) -> "Descent":
+        terms = _on_device(problem)
+        units: Any = None if scales is None else {name: 1 / scale for name, scale in scales.items()}
+        task = Task(terms, _extended(optimiser), units, key, fingerprint(terms, model, key))
+        minibatches = Minibatches(problem, batch_size, CHUNK, key)
+        recipe = Recipe(method, reason, minibatches.counts, weights_of(problem, scales), held_out or {})
+        return Descent(start(model, task), task, minibatches, recipe, anneals)
+
+    @property
+    def model(self) -> Any:
+        return eqx.combine(self.state.sound, self.state.rest) if self.ending else self.state.model
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.chosen
+
+    def advance(self, count: int, spent: float) -> tuple["Descent", Float[np.ndarray, "steps terms"]]:
+        state, step, count = self.state, int(self.state.step), min(count, self.minibatches.steps)
+        if self.anneals:
+            share = 1e-3 + math.cos(math.pi / 2 * min(spent, 1)) ** 2
+            state = dataclasses.replace(state, rate=jax.device_put(np.float32(float(state.rate) * share)))
+        rows = jax.device_put(self.minibatches.rows(step, count))
+        state, record = advance(state, self.task, rows, jax.device_put(np.int32(count)))
+        state = dataclasses.replace(state, rate=self.state.rate)
+        losses = np.asarray(record)[: int(state.step) - step].astype(float) * self.task.loss_units
+        if not np.asarray(state.failed).any():
+            return dataclasses.replace(self, state=state), losses
+        ending = Ending(Status.DIVERGED, diagnose(state, self.task, losses[-1]))
+        return dataclasses.replace(self, state=state, ending=ending), losses[:-1]
+
+    def moved(self, model: Any, carriers: dict[str, Carrier], rate_scale: float) -> "Descent":
+        state, (params, rest) = self.state, partition(model)
+        fresh, order = initial_state(self.task, params), self.task.problem.order(model)
+        optimiser = carry(state.optimiser, fresh, type(model), carriers, order)
+        state = dataclasses.replace(
+            state, params=params, rest=rest, sound=params, optimiser=optimiser, rate=state.rate * rate_scale
+        )
+        return dataclasses.replace(self, state=state)
+
+    def verified(self) -> "Descent":
+        """By a step that is then thrown away."""
+        probe, _ = self.advance(1, 1)
+        return probe if probe.ending else self
+
+
+def _on_device(problem: Problem) -> Problem:
+    """The problem's terms, moved once and not at every chunk."""
+    arrays, rest = eqx.partition(problem, eqx.is_array)
+    return eqx.combine(jax.device_put(arrays), rest)
+
+
+# Cached so that the same optimiser is the same object, and a second `fit` compiles nothing.
+_extended = lru_cache(32)(optax.with_extra_args_support)

@@ -1,0 +1,44 @@
+"""Setting rows of data aside, to tell a better fit from a fit to the noise."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+_FEWEST_ROWS = 12
+_MOST_HELD = 8192
+
+
+def split_rows(
+    x: Float[np.ndarray, "rows axes"], every: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, shuffled, and one in `every` to hold out, spread evenly among them.
+
+    Rows at the same point stay together, since a copy would vouch for its original. Rows at the ends of an
+    axis are trained on, since the rest cannot predict them.
+    """
+    unit = _unit(x)
+    _, members, groups = np.unique(
+        (unit * random.random(x.shape[1])).sum(1), return_index=True, return_inverse=True
+    )
+    held = np.zeros(len(members), bool)
+    if len(members) >= _FEWEST_ROWS:
+        every = max(every, len(x) // _MOST_HELD) if len(members) > _MOST_HELD else every
+        held[curve_order(unit[members])[random.integers(every) :: every]] = True
+        if 8 * x.shape[1] < len(members):
+            held[groups[[*unit.argmin(0), *unit.argmax(0)]]] = False
+    return random.permutation(np.flatnonzero(~held[groups])), np.flatnonzero(held[groups])
+
+
+def curve_order(x: Float[np.ndarray, "points axes"]) -> Int[np.ndarray, " points"]:
+    """The points' order along Morton's curve, on which neighbours are mostly near in space too."""
+    unit = _unit(x[:, :60])
+    bits = min(60 // unit.shape[1], 2 + len(x).bit_length() // unit.shape[1] * 2)
+    cells, keys = (unit.T * (2**bits - 1)).round().astype(np.int64), 0
+    for bit in reversed(range(bits)):
+        for axis in cells:
+            keys = 2 * keys + (axis >> bit & 1)
+    return np.argsort(keys)
+
+
+def _unit(x: Float[np.ndarray, "points axes"]) -> Float[np.ndarray, "points axes"]:
+    span = np.ptp(x, axis=0)
+    return (x - x.min(0)) / np.where(span > 0, span, 1)

@@ -1,0 +1,115 @@
+"""A problem's residuals at one set of points, for one model after another."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from ..._common.field import Plan, as_field
+from ..._common.jets import Jet, Partials
+from ...problems import Problem
+from ...problems._term import Sample
+from .._linearise import Linear, linearise
+from .._scales import Scales, weight_of
+from ._kept import Kept
+
+Squares = dict[str, Float[np.ndarray, " _"]]
+"""The weighted mean square of each component of each term."""
+
+
+class Points(NamedTuple):
+    """A term's points, with the share of the term's mean that each stands for."""
+
+    sample: Sample
+    shares: Float[np.ndarray, " points"]
+
+
+class Rows(NamedTuple):
+    """The scaled residuals, linearised. Each changes by `Σ weights[name] · δjet[name]` at its point."""
+
+    x: Float[np.ndarray, "rows inputs"]
+    weights: dict[tuple[int, ...], Float[np.ndarray, "outputs rows"]]
+
+
+class Posed(NamedTuple):
+    """A problem, and what it asks of a model."""
+
+    problem: Problem
+    fingerprint: str
+    partials: Partials
+
+
+def piece_length() -> int:
+    """The points in one compiled call. It does not depend on the problem, so more points compile nothing."""
+    return 1024 if jax.default_backend() == "cpu" else 8192
+
+
+class Residuals:
+    """All the terms go through the model together, since each set of partials would compile it again."""
+
+    def __init__(self, posed: Posed, model: Any, points: dict[str, Points]) -> None:
+        self._posed, terms = posed, posed.problem.terms
+        self._points = {n: p._replace(shares=p.shares * weight_of(terms[n])) for n, p in points.items()}
+        self._batch = jax.device_put({name: term.sample for name, term in points.items()})
+        x = np.concatenate([term.sample.points for term in points.values()])
+        pieces = np.pad(x, ((0, -len(x) % piece_length()), (0, 0)), "edge").reshape(
+            -1, piece_length(), x.shape[1]
+        )
+        self._plans = Kept(partial(_plan, model, posed.partials), list(pieces))
+
+    def __call__(self, model: Any) -> dict[str, Linear]:
+        problem, fingerprint, _ = self._posed
+        jets = [_evaluate(model, plan, len(problem.domain.names)) for plan in self._plans]
+        return jax.device_get(linearise(fingerprint, problem, self._batch, jets))
+
+    def spread(self, model: Any) -> float:
+        """The largest standard deviation of an output, on the first piece of the points."""
+        jet = _evaluate(model, next(iter(self._plans)), len(self._posed.problem.domain.names))
+        return float(np.asarray(jet[()]).std(1).max())
+
+    def squares(self, linear: dict[str, Linear]) -> Squares:
+        return {
+            name: np.sum(np.square(linear[name].residual) * term.shares, 1)
+            for name, term in self._points.items()
+        }
+
+    def vector(self, linear: dict[str, Linear], scales: Scales) -> Float[np.ndarray, " rows"]:
+        """The residuals whose sum of squares is the loss."""
+        return np.concatenate([(linear[n].residual * f).ravel() for n, f in self._factors(scales).items()])
+
+    def rows(self, linear: dict[str, Linear], scales: Scales) -> Rows:
+        """The linearisation of `vector`."""
+        factors = self._factors(scales)
+
+        def weights(name: tuple[int, ...]) -> np.ndarray:
+            parts = [linear[term].slopes[name].swapaxes(0, 1) * f for term, f in factors.items()]
+            return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+        x = np.concatenate([np.tile(self._points[n].sample.points, (len(f), 1)) for n, f in factors.items()])
+        return Rows(x, {name: weights(name) for name in self._posed.partials})
+
+    def _factors(self, scales: Scales) -> dict[str, Float[np.ndarray, "_ _"]]:
+        return {
+            n: np.outer(scales[n] / len(scales[n]) ** 0.5, p.shares**0.5) for n, p in self._points.items()
+        }
+
+
+def loss_of(squares: Squares, scales: Scales) -> float:
+    """The sum of the scaled terms, or infinity if one is not finite."""
+    return float(
+        np.nan_to_num(sum(np.mean(s * scales[n] ** 2) for n, s in squares.items()), nan=np.inf, posinf=np.inf)
+    )
+
+
+@eqx.filter_jit
+def _plan(model: Any, partials: Partials, x: Float[np.ndarray | Array, "points inputs"]) -> Plan:
+    return as_field(model, x.shape[1]).plan(jnp.asarray(x), tuple(sorted({(), *partials})))
+
+
+@eqx.filter_jit
+def _evaluate(model: Any, plan: Plan, inputs: int) -> Jet:
+    return as_field(model, inputs).evaluate(plan)

@@ -1,0 +1,111 @@
+"""The two halves of a step: improving a model on some points, and checking it on others."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from ..._common.checks import Key
+from ..._common.numerics import generator
+from ...problems._term import Sample
+from .._scales import Scales, gauge_of
+from ._method import AbstractLeastSquares
+from ._precision import rounded, widened
+from ._residuals import Posed, Residuals, Squares
+from ._roughness import roughness
+from ._sources import AbstractSource, Observed, evenly, sources_for, unknowns_of
+from ._update import Group, Update, extrapolate, update
+
+
+class Dials(NamedTuple):
+    """How to take a step."""
+
+    damping: float
+    level: int = 0
+    """How many times the points have been multiplied."""
+    smoothing: tuple[float, ...] | None = None
+    """The weight on each group's roughness, once that is penalised."""
+
+
+class Check(NamedTuple):
+    """A model on points that it was not trained on."""
+
+    model: Any
+    dials: Dials
+    samples: dict[str, Sample]
+    misfits: dict[str, Float[np.ndarray, " _"]]
+    """The size of the scaled residual at each point."""
+    squares: Squares
+    scales: Scales
+    relative: dict[str, float]
+    """Each term's residual, over what its operator makes of a wave as large as the solution."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    """What stays the same until the grid changes."""
+
+    method: AbstractLeastSquares
+    reason: str
+    posed: Posed
+    key: Key
+    sources: dict[str, AbstractSource] = dataclasses.field(default_factory=dict)
+    groups: tuple[Group, ...] = ()
+
+    def sized(self, model: Any) -> "Setting":
+        """With the points and the groups of parameters that suit a model."""
+        problem = self.posed.problem
+        sources = sources_for(problem, unknowns_of(problem, model), self.key)
+        rows = None if all(isinstance(source, Observed) for source in sources.values()) else 0
+        groups = tuple(
+            Group(layout, roughness(layout, model)[:rows]) for layout in self.method.layouts(model, problem)
+        )
+        return dataclasses.replace(self, sources=sources, groups=groups)
+
+    def released(self, level: int) -> "Setting":
+        """With no rows held out."""
+        sources = {n: s.released(level) if isinstance(s, Observed) else s for n, s in self.sources.items()}
+        return dataclasses.replace(self, sources=sources)
+
+    def counts(self, level: int) -> dict[str, int]:
+        return {name: source.count(level) for name, source in self.sources.items()}
+
+    def growing(self, level: int) -> list[AbstractSource]:
+        """The sources that have more points at the next level."""
+        return [source for source in self.sources.values() if source.count(level + 1) > source.count(level)]
+
+    @property
+    def held_out(self) -> dict[str, int]:
+        return {n: len(s.held) for n, s in self.sources.items() if isinstance(s, Observed) and len(s.held)}
+
+    @property
+    def can_smooth(self) -> bool:
+        return bool(self.held_out) and any(group.differences.nnz for group in self.groups)
+
+    def check(self, model: Any, dials: Dials, step: int) -> Check:
+        random, wide, problem = generator(self.key, step, dials.level, 0), widened(model), self.posed.problem
+        samples = {name: source.fresh(dials.level, random) for name, source in self.sources.items()}
+        residuals = Residuals(self.posed, wide, {name: evenly(sample) for name, sample in samples.items()})
+        linear, gauge, spread = residuals(wide), gauge_of(problem, model), residuals.spread(wide)
+        scales = gauge.scales(problem, linear)
+        misfits = {
+            n: np.linalg.norm(part.residual * scales[n][:, None], axis=0) for n, part in linear.items()
+        }
+        relative = {name: gauge.relative(part, spread) for name, part in linear.items()}
+        return Check(model, dials, samples, misfits, residuals.squares(linear), scales, relative)
+
+    def improve(self, check: Check, step: int) -> tuple[Any, list[Update]]:
+        """The model after one update of each group of parameters, and how each went."""
+        damping, level, smoothing = check.dials
+        random, start, updates = generator(self.key, step, level, 1), widened(check.model), []
+        points = {
+            n: s.training(level, check.samples[n], check.misfits[n], random) for n, s in self.sources.items()
+        }
+        model, residuals = start, Residuals(self.posed, start, points)
+        for group, weight in zip(self.groups, smoothing or [0] * len(self.groups), strict=True):
+            updates.append(update(group, model, residuals, check.scales, damping, weight))
+            model = updates[-1].model
+        if len(self.groups) > 1:
+            model = extrapolate(start, updates[-1], residuals, check.scales)
+        return rounded(model, check.model), updates

@@ -1,0 +1,107 @@
+"""When Gauss-Newton has gone as far as it can, and whether that deserves to be called convergence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._result import Status
+from .._scales import Scales
+from .._stepper import Ending
+from ._residuals import Squares, loss_of
+
+_PATIENCE = 15
+_SOLVED = 1e-3
+"""An equation whose relative residual stays above this has not been solved."""
+
+
+class Watch(NamedTuple):
+    """What the checks on fresh points have shown."""
+
+    mark: Squares
+    """Where the loss last fell by a worthwhile share."""
+    idle: int = 0
+    """The steps since then."""
+    gap: float = 1.0
+    """The loss on fresh points over that on the points trained on, averaged over the last few steps."""
+    strikes: int = 0
+    """The steps in a row that gained far more on their own points than on fresh ones."""
+
+    def seen(
+        self, best: Squares, scales: Scales, losses: tuple[float, float, float], noisy: bool, solved: bool
+    ) -> "Watch":
+        """Take in a step.
+
+        Args:
+            best: The best check so far.
+            scales: The terms' present scales.
+            losses: The loss on fresh points before and after the step, and after it on its own points.
+            noisy: Whether noise may put a floor under the loss, so that small gains count.
+            solved: Whether the step was linear and undamped, so that the next can only repeat it.
+        """
+        before, fresh, trained = losses
+        gap = min(fresh / trained, 1e12) if trained > 0 else 1e12
+        gained = loss_of(best, scales) < (0.995 if noisy else 0.9) * loss_of(self.mark, scales)
+        mark, idle = (best, 0) if gained else (self.mark, self.idle + (6 if solved else 1))
+        strikes = self.strikes + 1 if gap > 2 and fresh > 0.7 * before else 0
+        return Watch(mark, idle, (self.gap * gap) ** 0.5, strikes)
+
+    def renewed(self, squares: Squares) -> "Watch":
+        """After more points were added. If the run had stalled, they get a short trial."""
+        return Watch(squares, min(self.idle, _PATIENCE - 5))
+
+    @property
+    def overfitting(self) -> bool:
+        return self.strikes >= 2
+
+    def stalled(self, step: int) -> bool:
+        return self.idle >= _PATIENCE + step // 16
+
+
+def verdict(
+    step: int, equations: dict[str, float], overfitted: list[str], exact: bool, held_out: bool
+) -> Ending:
+    """How a run ends that can gain no more.
+
+    Args:
+        step: The steps taken.
+        equations: The relative residual of each equation and condition on fresh points.
+        overfitted: The terms with fixed points, if the model does far better on those than on fresh ones.
+        exact: Whether the residuals are down to round-off.
+        held_out: Whether rows of data were held out.
+    """
+    if not equations:
+        loss = "the loss on held-out rows" if held_out else "the loss"
+        return Ending(
+            Status.CONVERGED,
+            f"Converged at step {step}: {loss} {'is round-off' if exact else 'stopped falling'}.",
+        )
+    worst = max(equations, key=equations.__getitem__)
+    residual = f"the relative residual on fresh points is {equations[worst]:.1e}, in {worst!r}"
+    if overfitted and equations[worst] > _SOLVED**2:
+        advice = f"Give {', '.join(map(repr, overfitted))} more points, or leave them to `fit`."
+        return Ending(
+            Status.STALLED,
+            f"Stalled at step {step}: the fixed points are fitted, but {residual}. {advice}",
+        )
+    if equations[worst] > _SOLVED:
+        advice = "Try a finer or larger model, and check that the terms do not contradict each other."
+        return Ending(Status.STALLED, f"Stalled at step {step}: {residual}. {advice}")
+    return Ending(
+        Status.CONVERGED,
+        f"Converged at step {step}: {residual}, {'which is round-off' if exact else 'and has stopped falling'}.",
+    )
+
+
+def broken(squares: Squares, step: int, singular: Sequence[str] = ()) -> Ending | None:
+    """The end of a run in which some term, or its derivative, is not finite."""
+    advice = "Check that the term is finite on its whole region."
+    if names := [repr(name) for name, values in squares.items() if not np.isfinite(values).all()]:
+        return Ending(
+            Status.DIVERGED, f"Diverged at step {step}, in the loss of {', '.join(names)}. {advice}"
+        )
+    if names := list(map(repr, singular)):
+        return Ending(
+            Status.DIVERGED, f"Diverged at step {step}: the gradient of {', '.join(names)} was not finite."
+        )
+    return None

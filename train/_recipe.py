@@ -1,0 +1,177 @@
+"""Choosing how to train, from the model and the problem alone."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+from .._common.checks import Key
+from .._common.numerics import generator
+from ..problems import Problem
+from ..problems._data import AbstractObserved
+from ..zoo import extend_grid, partition
+from ._descent import Descent
+from ._fingerprint import fingerprint
+from ._holdout import split_rows
+from ._newton._method import AbstractLeastSquares, AlternatingLeastSquares, GaussNewton, is_least_squares
+from ._newton._precision import in_float64, widened
+from ._newton._residuals import Posed, Residuals
+from ._newton._setting import Setting
+from ._newton._sources import evenly, sources_for, unknowns_of
+from ._newton._stepper import Newton
+from ._scales import Scales, gauge_of
+from ._stepper import AbstractStepper
+from ._stopping import EarlyStopping
+from ._units import match_data, match_equations
+
+_STEP_OPERATIONS = 4e12
+"""A step that needs more than this is left to Adam. It is about half a minute on two cores."""
+_RUN_OPERATIONS = 2e13
+_ADAM_STEPS = 5000
+_ADAM_BATCH = 1024
+
+
+class Request(NamedTuple):
+    """What the user settled, with `None` for what is left open."""
+
+    optimiser: Any
+    steps: int | None
+    timed: bool
+    batch_size: int | None
+    grids: dict[int, Any]
+    early_stopping: EarlyStopping | None
+
+
+class Choice(NamedTuple):
+    stepper: AbstractStepper
+    steps: float
+    """The most steps, which is infinite if only time limits them."""
+    every: int
+    early_stopping: EarlyStopping | None
+
+
+def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
+    if not jax.tree.leaves(partition(model)[0]):
+        raise ValueError("The model has no floating-point arrays to train.")
+    problem, given = (
+        Problem(problem.domain, problem.terms),
+        request.optimiser,
+    )  # Training never sees the reference.
+    model, scales = match_data(model, problem)
+    if given is not None and not isinstance(given, AbstractLeastSquares):
+        stepper = Descent.begin(
+            model,
+            problem,
+            given,
+            scales,
+            request.batch_size,
+            key,
+            method="an optax optimiser",
+            reason="it was given",
+        )
+        return Choice(stepper, _steps(request, _ADAM_STEPS), 200, request.early_stopping)
+    posed = Posed(problem, fingerprint(problem, model, key), problem.partials(model))
+    models = [model, *(extend_grid(model, grid) for grid in request.grids.values())]
+    method, reason = _least_squares(models, problem, request)
+    if scales is None and is_least_squares(problem):
+        model, scales = _scaled(model, posed, method is None, key)
+    if method is None:
+        return _adam(model, problem, scales, request, reason, key)
+    steps = max(request.grids, default=0) + round(
+        np.clip(_RUN_OPERATIONS / method.operations(models[-1], problem), 40, 400)
+    )
+    return Choice(
+        Newton.begin(Setting(method, reason, posed, key), model),
+        _steps(request, steps),
+        10,
+        request.early_stopping,
+    )
+
+
+@in_float64
+def _scaled(model: Any, posed: Posed, for_adam: bool, key: Key) -> tuple[Any, Scales | None]:
+    """The model in the solution's units, and for Adam the terms' scales. Gauss-Newton finds its own."""
+    sources = sources_for(posed.problem, 0 if for_adam else unknowns_of(posed.problem, model), key)
+    points = {name: evenly(source.fresh(0, generator(key))) for name, source in sources.items()}
+    model = match_equations(model, posed, points)
+    if not for_adam:
+        return model, None
+    gauge, wide = gauge_of(posed.problem, model), widened(model)
+    scales = gauge.scales(posed.problem, Residuals(posed, wide, points)(wide))
+    return model, {name: scale / gauge.amplitudes.max() for name, scale in scales.items()}
+
+
+def _steps(request: Request, default: int) -> float:
+    return request.steps or (math.inf if request.timed else default)
+
+
+def _least_squares(
+    models: list[Any], problem: Problem, request: Request
+) -> tuple[AbstractLeastSquares | None, str]:
+    """The method that suits the model on all its grids, if one does, and why."""
+
+    def objection(method: AbstractLeastSquares) -> str | None:
+        batches = "`batch_size` asks for minibatches" if request.batch_size else None
+        return batches or next(filter(None, (method.objection(model, problem) for model in models)), None)
+
+    def cost(method: AbstractLeastSquares) -> float:
+        return math.inf if objection(method) else max(method.operations(model, problem) for model in models)
+
+    if (given := request.optimiser) is not None:
+        if cause := objection(given):
+            raise ValueError(
+                f"{given} cannot be used, since {cause}. Leave the optimiser to `fit`, or give one from optax."
+            )
+        return given, "it was given"
+    joint, alternating = GaussNewton(), AlternatingLeastSquares()
+    if cost(joint) > _STEP_OPERATIONS / 20 and cost(alternating) < min(cost(joint), _STEP_OPERATIONS):
+        return alternating, "the model is linear in each axis, and too large to update at once"
+    if cost(joint) <= _STEP_OPERATIONS:
+        return joint, "every term is a sum of squares"
+    return None, objection(joint) or f"a Gauss-Newton step would take {cost(joint):.0e} operations"
+
+
+def _adam(
+    model: Any, problem: Problem, scales: Scales | None, request: Request, reason: str, key: Key
+) -> Choice:
+    """Adam on a schedule. Unless the user watches for overfitting, held-out rows pick the model."""
+    stopping, held_out = request.early_stopping, {}
+    observed = {name: term for name, term in problem.terms.items() if isinstance(term, AbstractObserved)}
+    rows = max((len(term.rows) for term in observed.values()), default=0)
+    if stopping is None and len(observed) == len(problem.terms):
+        splits = {name: split_rows(term.xs, 10, generator(key)) for name, term in observed.items()}
+        held_out = {name: len(held) for name, (_, held) in splits.items() if len(held)}
+        if held_out:
+            validation = {name: observed[name].subset(splits[name][1]) for name in held_out}
+            stopping = EarlyStopping(target=0, validation=Problem(problem.domain, validation))
+            problem = Problem(
+                problem.domain, {name: observed[name].subset(kept) for name, (kept, _) in splits.items()}
+            )
+    size = request.batch_size or (_ADAM_BATCH if rows > 8 * _ADAM_BATCH else None)
+    steps = _steps(
+        request, max(_ADAM_STEPS, 20 * rows // (size or rows or 1)) + max(request.grids, default=0)
+    )
+    stepper = Descent.begin(
+        model,
+        problem,
+        scheduled_adam(steps),
+        scales,
+        size,
+        key,
+        method="Adam with a warm-up and a cosine decay",
+        reason=reason,
+        held_out=held_out,
+        anneals=request.timed,
+    )
+    return Choice(stepper, steps, 50 if held_out else 200, stopping)
+
+
+@lru_cache(32)
+def scheduled_adam(steps: float) -> optax.GradientTransformation:
+    """Cached so that the same optimiser is the same object, and a second `fit` compiles nothing."""
+    if steps == math.inf:
+        return optax.adam(optax.linear_schedule(1e-3, 1e-2, _ADAM_STEPS // 20))
+    return optax.adam(optax.warmup_cosine_decay_schedule(1e-3, 1e-2, int(steps) // 20, int(steps), 1e-5))

@@ -122,7 +122,7 @@ class Linearised:
     def _evidence(self, trial: Trial, solver: Banded | Iterative) -> float:
         """The weight on roughness under which the data are likeliest, by MacKay's fixed-point formula.
 
-        It needs the fit's degrees of freedom, which are the trace of the hat matrix, here from one random probe.
+        The fit's degrees of freedom, the trace of its hat matrix, are estimated from one random probe.
         """
         if not (roughness := np.sum((self._unweighted @ (self._values + trial.step).ravel()) ** 2)) > 0:
             return 0.0

@@ -70,12 +70,10 @@ def verdict(
         exact: Whether the residuals are down to round-off.
         held_out: Whether rows of data were held out.
     """
+    state = "is round-off" if exact else "has stopped falling"
     if not equations:
         loss = "the loss on held-out rows" if held_out else "the loss"
-        return Ending(
-            Status.CONVERGED,
-            f"Converged at step {step}: {loss} {'is round-off' if exact else 'stopped falling'}.",
-        )
+        return Ending(Status.CONVERGED, f"Converged at step {step}: {loss} {state}.")
     worst = max(equations, key=equations.__getitem__)
     residual = f"the relative residual on fresh points is {equations[worst]:.1e}, in {worst!r}"
     if overfitted and equations[worst] > _SOLVED**2:
@@ -87,10 +85,7 @@ def verdict(
     if equations[worst] > _SOLVED:
         advice = "Try a finer or larger model, and check that the terms do not contradict each other."
         return Ending(Status.STALLED, f"Stalled at step {step}: {residual}. {advice}")
-    return Ending(
-        Status.CONVERGED,
-        f"Converged at step {step}: {residual}, {'which is round-off' if exact else 'and has stopped falling'}.",
-    )
+    return Ending(Status.CONVERGED, f"Converged at step {step}: {residual}, and {state}.")
 
 
 def broken(squares: Squares, step: int, singular: Sequence[str] = ()) -> Ending | None:

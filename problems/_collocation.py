@@ -43,6 +43,15 @@ class Collocation(eqx.Module):
                 raise ValueError(f"Row {strays[0]} of the points of {name!r} is not where the term applies.")
         return Collocation(region, self.sampler, self.given, count)
 
+    def covering(self, inside: int) -> "Collocation":
+        """With at least the points that match `inside` in the box, if redrawn: the loss is then the same."""
+        assert self.region is not None and self.count is not None
+        count = max(self.count, self.region.matching(inside)) if self.redraws else self.count
+        return Collocation(self.region, self.sampler, self.given, count)
+
+    def __len__(self) -> int:
+        return len(self.given) if self.given is not None else self.count or 0
+
     def sample(self, key: Key) -> Sample:
         if self.given is not None:
             return self.given

@@ -43,17 +43,15 @@ class Descent(AbstractStepper):
         scales: Scales | None,
         batch_size: int | None,
         key: Key,
-        *,
-        method: str,
-        reason: str,
-        held_out: dict[str, int] | None = None,
-        anneals: bool = False,
+        recipe: Recipe,
+        anneals: bool,
     ) -> "Descent":
+        """Start a run, and fill in the points and the weights of `recipe`."""
         terms = _on_device(problem)
         units: Any = None if scales is None else {name: 1 / scale for name, scale in scales.items()}
         task = Task(terms, _extended(optimiser), units, key, fingerprint(terms, model, key))
         minibatches = Minibatches(problem, batch_size, CHUNK, key)
-        recipe = Recipe(method, reason, minibatches.counts, weights_of(problem, scales), held_out or {})
+        recipe = recipe._replace(points=minibatches.counts, weights=weights_of(problem, scales))
         return Descent(start(model, task), task, minibatches, recipe, anneals)
 
     @property

@@ -1,10 +1,25 @@
 """Setting rows of data aside, to tell a better fit from a fit to the noise."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float, Int
 
+from ..problems._data import AbstractObserved
+
 _FEWEST_ROWS = 12
 _MOST_HELD = 8192
+
+
+def hold_out(
+    terms: dict[str, Any], every: int, random: np.random.Generator
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The terms to train on and those to validate with. With any equation, nothing is held out."""
+    if not all(isinstance(term, AbstractObserved) for term in terms.values()):
+        return terms, {}
+    splits = {name: split_rows(term.xs, every, random) for name, term in terms.items()}
+    kept = {name: terms[name].subset(rows) for name, (rows, _) in splits.items()}
+    return kept, {name: terms[name].subset(rows) for name, (_, rows) in splits.items() if len(rows)}
 
 
 def split_rows(

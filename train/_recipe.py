@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import numpy as np
 import optax
@@ -12,16 +13,19 @@ from .._common.checks import Key
 from .._common.numerics import generator
 from ..problems import Problem
 from ..problems._data import AbstractObserved
-from ..zoo import extend_grid, partition
+from ..problems._equations import AbstractEquation
+from ..problems._term import AbstractTerm
+from ..zoo import count_parameters, extend_grid, partition
 from ._descent import Descent
 from ._fingerprint import fingerprint
-from ._holdout import split_rows
+from ._holdout import hold_out
 from ._newton._method import AbstractLeastSquares, AlternatingLeastSquares, GaussNewton, is_least_squares
 from ._newton._precision import in_float64, widened
 from ._newton._residuals import Posed, Residuals
 from ._newton._setting import Setting
 from ._newton._sources import evenly, sources_for, unknowns_of
 from ._newton._stepper import Newton
+from ._result import Recipe
 from ._scales import Scales, gauge_of
 from ._stepper import AbstractStepper
 from ._stopping import EarlyStopping
@@ -62,16 +66,8 @@ def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
     )  # Training never sees the reference.
     model, scales = match_data(model, problem)
     if given is not None and not isinstance(given, AbstractLeastSquares):
-        stepper = Descent.begin(
-            model,
-            problem,
-            given,
-            scales,
-            request.batch_size,
-            key,
-            method="an optax optimiser",
-            reason="it was given",
-        )
+        labels = Recipe("an optax optimiser", "it was given", {}, {}, {})
+        stepper = Descent.begin(model, problem, given, scales, request.batch_size, key, labels, anneals=False)
         return Choice(stepper, _steps(request, _ADAM_STEPS), 200, request.early_stopping)
     posed = Posed(problem, fingerprint(problem, model, key), problem.partials(model))
     models = [model, *(extend_grid(model, grid) for grid in request.grids.values())]
@@ -138,35 +134,30 @@ def _adam(
     model: Any, problem: Problem, scales: Scales | None, request: Request, reason: str, key: Key
 ) -> Choice:
     """Adam on a schedule. Unless the user watches for overfitting, held-out rows pick the model."""
-    stopping, held_out = request.early_stopping, {}
-    observed = {name: term for name, term in problem.terms.items() if isinstance(term, AbstractObserved)}
-    rows = max((len(term.rows) for term in observed.values()), default=0)
-    if stopping is None and len(observed) == len(problem.terms):
-        splits = {name: split_rows(term.xs, 10, generator(key)) for name, term in observed.items()}
-        held_out = {name: len(held) for name, (_, held) in splits.items() if len(held)}
-        if held_out:
-            validation = {name: observed[name].subset(splits[name][1]) for name in held_out}
-            stopping = EarlyStopping(target=0, validation=Problem(problem.domain, validation))
-            problem = Problem(
-                problem.domain, {name: observed[name].subset(kept) for name, (kept, _) in splits.items()}
-            )
+    rows = max((len(term.rows) for term in problem.parts if isinstance(term, AbstractObserved)), default=0)
     size = request.batch_size or (_ADAM_BATCH if rows > 8 * _ADAM_BATCH else None)
     steps = _steps(
         request, max(_ADAM_STEPS, 20 * rows // (size or rows or 1)) + max(request.grids, default=0)
     )
-    stepper = Descent.begin(
-        model,
-        problem,
-        scheduled_adam(steps),
-        scales,
-        size,
-        key,
-        method="Adam with a warm-up and a cosine decay",
-        reason=reason,
-        held_out=held_out,
-        anneals=request.timed,
+    inside = min(count_parameters(model) // 4, 8 * _ADAM_BATCH)
+    terms = {name: _with_points(term, inside) for name, term in problem.terms.items()}
+    stopping, held = request.early_stopping, {}
+    if stopping is None:
+        terms, held = hold_out(terms, 10, generator(key))
+        stopping = EarlyStopping(target=0, validation=Problem(problem.domain, held)) if held else None
+    labels = Recipe(
+        "Adam with a warm-up and a cosine decay", reason, {}, {}, {n: len(t.rows) for n, t in held.items()}
     )
-    return Choice(stepper, steps, 50 if held_out else 200, stopping)
+    stepper = Descent.begin(
+        model, Problem(problem.domain, terms), scheduled_adam(steps), scales, size, key, labels, request.timed
+    )
+    return Choice(stepper, steps, 50 if held else 200, stopping)
+
+
+def _with_points(term: AbstractTerm, inside: int) -> AbstractTerm:
+    if not isinstance(term, AbstractEquation):
+        return term
+    return eqx.tree_at(lambda term: term.collocation, term, term.collocation.covering(inside))
 
 
 @lru_cache(32)

@@ -9,13 +9,18 @@ import numpy as np
 import optax
 
 from ..._common.checks import Key
-from ...problems import Box, catalogue
-from ...train import GridSchedule, fit
+from ...problems import Box, Problem, catalogue
+from ...train import GridSchedule, Result, fit
+from ...train._recipe import scheduled_adam
 from ...zoo import FBKAN, INN, MLP, BSplines, Learned, Linear, Patch
 from .._records import environment, read, store, table
 
 NAME = "inn-cases"
 SEEDS = range(3)
+
+
+def _adam(model: Any, problem: Problem, steps: int, **options: Any) -> Result:
+    return fit(model, problem, scheduled_adam(steps), steps=steps, **options)
 
 
 def spiral(data_key: Key, model_key: Key, key: Key) -> dict[str, float]:
@@ -32,8 +37,8 @@ def spiral(data_key: Key, model_key: Key, key: Key) -> dict[str, float]:
         "INN, the paper's 5 epochs": fit(
             papers, problem, optax.adam(0.1), steps=275, batch_size=128, key=key
         ).error,
-        "INN, default `fit`, batches of 256": fit(inn, problem, batch_size=256, key=key).error,
-        "MLP with Fourier features, likewise": fit(mlp, problem, batch_size=256, key=key).error,
+        "INN, scheduled Adam, batches of 256": _adam(inn, problem, 5000, batch_size=256, key=key).error,
+        "MLP with Fourier features, likewise": _adam(mlp, problem, 5000, batch_size=256, key=key).error,
     }
     return {name: 1 - error for name, error in errors.items()}
 
@@ -44,7 +49,7 @@ def activation(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
     models = [
         INN(1, 1, bounds=problem.bounds, segments=5, modes=1, basis=basis, key=model_key) for basis in bases
     ]
-    polynomial, learned = (fit(model, problem, steps=20_000, batch_size=128, key=key) for model in models)
+    polynomial, learned = (_adam(model, problem, 20_000, batch_size=128, key=key) for model in models)
     mixture = np.asarray(learned.model.axes[0].basis.activation.mixture, float)
     return {
         "Error with polynomials": polynomial.error,
@@ -58,7 +63,7 @@ def nodes(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
 
     def error(trainable: bool) -> Any:
         model = INN(2, 1, bounds=problem.bounds, basis=Linear(), trainable_nodes=trainable, key=model_key)
-        return fit(model, problem, steps=10_000, batch_size=512, schedule=schedule, key=key).error
+        return _adam(model, problem, 10_000, batch_size=512, schedule=schedule, key=key).error
 
     return {"Error with uniform nodes": error(False), "Error with trainable nodes": error(True)}
 
@@ -76,7 +81,7 @@ def helmholtz(_: Key, model_key: Key, key: Key) -> dict[str, Any]:
         "INN, s = P = 4, 8 × 32 segments": inn(Patch(4, 4), (8, 32)),
         "INN, B-splines of degree 5, 8 × 32 segments": inn(BSplines(5), (8, 32)),
     }
-    return {name: fit(model, problem, steps=30_000, key=key).error for name, model in models.items()}
+    return {name: _adam(model, problem, 30_000, key=key).error for name, model in models.items()}
 
 
 CASES: dict[str, tuple[Callable[[Key, Key, Key], dict[str, Any]], str]] = {

@@ -4,7 +4,7 @@ from ..._common.stencil import Stencil
 from ._banded import Banded, panels
 from ._iterative import ITERATIONS, Iterative
 
-MOST_BYTES = 2.4 * 2**30
+MOST_BYTES = 2.25 * 2**30
 """The memory that the normal equations and their solver may take."""
 
 

@@ -7,7 +7,7 @@ import jax
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
-_MOST_BYTES = 2**28
+_MOST_BYTES = 160 * 2**20
 
 
 class Kept(Generic[_Out]):

@@ -32,7 +32,7 @@ class AbstractLeastSquares(abc.ABC):
             return "the model has complex parameters"
         needed = max(bytes_needed(layout.stencil) for layout in self.layouts(model, problem))
         if needed > MOST_BYTES:
-            return f"the normal equations would take {needed / 2**30:,.1f} GiB, over {MOST_BYTES / 2**30:.1f}"
+            return f"the normal equations would take {needed / 2**30:,.1f} GiB, over {MOST_BYTES / 2**30:g}"
         return None
 
     def operations(self, model: Any, problem: Problem) -> float:

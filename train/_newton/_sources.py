@@ -131,11 +131,7 @@ def unknowns_of(problem: Problem, model: Any) -> int:
 
 
 def _least(collocation: Collocation, unknowns: int) -> int:
-    """A redrawn term's loss does not depend on its count of points, so it gets more if it has too few."""
-    assert collocation.region is not None and collocation.count is not None
-    if collocation.redraws:
-        return max(collocation.count, collocation.region.matching(_POINTS_PER_UNKNOWN * unknowns))
-    return collocation.count if collocation.given is None else len(collocation.given)
+    return len(collocation.covering(_POINTS_PER_UNKNOWN * unknowns))
 
 
 def _source(term: AbstractTerm, unknowns: int, random: Random) -> AbstractSource:

@@ -11,7 +11,7 @@ nox.options.reuse_venv = "yes"
 
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
-BENCHMARKS = ["kan-speed", "inn-speed"]
+BENCHMARKS = ["kan-speed", "inn-speed", "accuracy"]
 
 
 def install(session: nox.Session, *groups: str, gpu: bool = False) -> None:

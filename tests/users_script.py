@@ -18,6 +18,6 @@ assert util.find_spec("kanzoo.reports.benchmarks") is None
 key = jax.random.key(0)
 problem = catalogue.chirp(key=key)
 model = FBKAN([1, 5, 1], bounds=problem.bounds, subdomains=16, key=key)
-result = kanzoo.train.fit(model, problem, steps=1000, key=key)
+result = kanzoo.train.fit(model, problem, steps=20, key=key)
 print(result)
 assert result.error < 0.05

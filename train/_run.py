@@ -60,7 +60,7 @@ class Run:
     def advance(self, until: float) -> "Run":
         """Take one chunk of steps, going no further than step `until`."""
         step, began = self.result.steps, self.clock.elapsed
-        affordable = min(_CHUNK_SECONDS, self.clock.limit - began) / (self.paces or [math.inf])[-1]
+        affordable = min(_CHUNK_SECONDS, self.clock.limit - began) / max((self.paces or [math.inf])[-1], 1e-9)
         stepper, losses = self.stepper.advance(
             max(1, int(min(until - step, affordable))), began / self.clock.limit
         )

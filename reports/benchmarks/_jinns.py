@@ -35,8 +35,8 @@ def _residual(term: Any, x: Array, u: Any, params: Any) -> Array:
     return term.at(lambda name: field.evaluate(field.plan(x[None], (name,)))[name][:, 0], 1, x, None)
 
 
-def train(problem: Problem, set_up: SetUp, seconds: float, seed: int) -> dict[str, Any]:
-    """Train until `seconds` have passed, compilation included, and return the errors on the way."""
+def train(problem: Problem, set_up: SetUp, seconds: float, seed: int) -> list[tuple[float, float]]:
+    """Train until `seconds` have passed, compilation included, and give the time and error of each step."""
     pde, *conditions = problem.parts
     sides = [(term, 2 * axis + side) for term in conditions for axis, side in term.collocation.region.faces]
     low, high = np.array(problem.bounds).T
@@ -112,5 +112,4 @@ def train(problem: Problem, set_up: SetUp, seconds: float, seed: int) -> dict[st
         verbose=False,
     )
     test, values = problem.test_data(), jax.jit(jax.vmap(u, (0, None)))
-    errors = [(at, relative_distance(values(test.xs, params), test.ys)) for at, params in seen]
-    return {"steps": len(seen), "first step": seen[0][0], "error": errors[-1][1], "errors": errors}
+    return [(at, relative_distance(values(test.xs, params), test.ys)) for at, params in seen]

@@ -16,6 +16,10 @@ from kanzoo.problems import Point, catalogue
         lambda key: catalogue.helmholtz(1.5, 0.7, k=3),
         lambda key: catalogue.wave(),
         lambda key: catalogue.wave(2),
+        lambda key: catalogue.burgers(),
+        lambda key: catalogue.burgers(0.002),
+        lambda key: catalogue.burgers(3),
+        lambda key: catalogue.front(),
     ],
 )
 def test_the_exact_solution_has_no_loss(make, key, x64):
@@ -36,6 +40,11 @@ def test_the_solutions_are_the_papers(key):
     assert catalogue.ripples(key=key).exact([[0.5, 0.25]]) == pytest.approx(-1)
     assert catalogue.helmholtz(1, 4).exact([[0.5, 0.125]]) == pytest.approx(1)
     assert catalogue.wave(2).exact([[0.125, 0.25]]) == pytest.approx(0.5)
+
+
+def test_burgers_starts_from_its_sine_and_the_front_has_its_width():
+    assert catalogue.burgers().exact([[0.25, 0]]) == pytest.approx(-(0.5**0.5), abs=1e-14)
+    assert catalogue.front().exact([[0, 0.48], [0.3, 0.4]])[:, 0] == pytest.approx([np.tanh(1), 0], abs=0.01)
 
 
 def test_noise_has_the_stated_relative_size(key):

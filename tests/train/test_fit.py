@@ -12,6 +12,7 @@ import pytest
 from kanzoo.problems import Box, Data, Dirichlet, Fixed, Problem, Residual, Sobol, catalogue, regression
 from kanzoo.train import EarlyStopping, Status, fit, relative_error
 from kanzoo.train._minibatches import Minibatches
+from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import FBKAN, KAN, MLP, partition, predict
 
 ADAM, KEY = optax.adam(1e-2), jax.random.key(0)
@@ -46,11 +47,12 @@ def kan():
     ],
 )
 def test_every_model_solves_the_same_problem(build):
-    result = fit(build(), poisson(), key=KEY)
-    assert result.status == Status.FINISHED and result.error < 5e-3
+    result = fit(build(), poisson(), steps=40, key=KEY)
+    assert result.recipe.method == "Gauss-Newton with dense Cholesky" and result.error < 1e-4
+    assert {leaf.dtype for leaf in jax.tree.leaves(partition(result.model)[0])} == {np.dtype(np.float32)}
     xs = np.linspace(0, 1, 1001)
     error = np.linalg.norm(predict(result.model, xs)[:, 0] - np.sin(3 * xs)) / np.linalg.norm(np.sin(3 * xs))
-    assert result.error == pytest.approx(error, rel=0.02) == relative_error(result.model, poisson())
+    assert pytest.approx(error, rel=0.02, abs=1e-7) == result.error == relative_error(result.model, poisson())
 
 
 def test_fit_is_the_loop_that_a_user_would_write():
@@ -137,7 +139,9 @@ def test_any_optimiser_trains_and_leaves_the_geometry(optimiser):
 def test_fixed_points_train_in_float64_and_in_float32_beside_it(x64):
     for dtype in (np.float32, np.float64):
         model = KAN([1, 3, 1], bounds=LINE.bounds, dtype=dtype, key=KEY)
-        result = fit(model, poisson(sampler=Fixed(Sobol(), key=KEY)), steps=2000, key=KEY)
+        result = fit(
+            model, poisson(sampler=Fixed(Sobol(), key=KEY)), scheduled_adam(2000), steps=2000, key=KEY
+        )
         assert result.error < 5e-3 and {leaf.dtype for leaf in jax.tree.leaves(result.model)} == {
             np.dtype(dtype)
         }

@@ -86,7 +86,7 @@ def test_an_inn_and_an_fbkan_solve_the_same_helmholtz():
         INN(2, 1, bounds=problem.bounds, segments=12, modes=4, basis=Patch(4, 4), key=KEY),
         FBKAN([2, 5, 1], bounds=problem.bounds, degree=5, key=KEY),
     ):
-        assert fit(model, problem, key=KEY).error < 0.01
+        assert fit(model, problem, steps=25, key=KEY).error < 0.01
 
 
 @pytest.mark.parametrize(

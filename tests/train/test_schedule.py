@@ -5,9 +5,10 @@ import optax
 import pytest
 
 from kanzoo.problems import catalogue
-from kanzoo.train import GridSchedule, fit
-from kanzoo.train._step import Task, advance, start
+from kanzoo.train import GridSchedule, Recipe, fit
+from kanzoo.train._descent import Descent
 from kanzoo.zoo import FBKAN, KAN, MLP, share_outside
+from kanzoo.zoo._extension import regrid
 
 KEY = jax.random.key(0)
 CHIRP = catalogue.chirp(points=400, key=KEY)
@@ -43,9 +44,9 @@ def test_a_much_finer_grid_makes_no_spike_in_a_second_order_equation():
     [optax.adamw(optax.linear_schedule(0.01, 0.001, 100)), optax.inject_hyperparams(optax.adam)(0.01)],
 )
 def test_adams_moments_and_counts_are_carried(optimiser):
-    task = Task(CHIRP, optax.with_extra_args_support(optimiser), None, KEY)
-    before, _ = advance(start(model(), task), task, {}, np.array(20, np.int32))
-    after, _ = GridSchedule({20: 17}, rate_scale=0.5).extend(before, task, CHIRP)
+    recipe = Recipe("", "", {}, {}, {})
+    run, _ = Descent.begin(model(), CHIRP, optimiser, None, None, KEY, recipe, anneals=False).advance(20, 0)
+    before, after = run.state, run.moved(*regrid(run.model, 17, None), rate_scale=0.5).state
     old, new = (optax.tree.get(state.optimiser, "nu").layers[1] for state in (before, after))
     assert new.coefficients.shape[-1] == 20 and eqx.tree_equal(old.base_weights, new.base_weights)
     assert (

@@ -16,10 +16,10 @@ XS = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [1, 1, 0]
 YS = np.stack([np.sin(3 * XS[:, 0]) * XS[:, 1], np.cos(2 * XS[:, 0] + XS[:, 1])], axis=1)
 
 
-def held_out_error(build, x_scale=1, x_offset=0, y_scale=1, y_offset=0):
+def held_out_error(build, options, x_scale=1, x_offset=0, y_scale=1, y_offset=0):
     xs, ys = XS * x_scale + x_offset, YS * y_scale + y_offset
     problem = regression(xs[:500], ys[:500])
-    result = fit(build([3, 8, 2], bounds=problem.bounds, key=KEY), problem, steps=1500, key=KEY)
+    result = fit(build([3, 8, 2], bounds=problem.bounds, key=KEY), problem, key=KEY, **options)
     return np.median(np.abs((predict(result.model, xs[500:]) - y_offset) / y_scale - YS[500:]), axis=0)
 
 
@@ -32,13 +32,16 @@ def held_out_error(build, x_scale=1, x_offset=0, y_scale=1, y_offset=0):
         lambda *a, **k: FBKAN(*a, subdomains=(2, 1, 1), **k),
     ],
 )
-def test_scales_offsets_and_a_constant_column(build):
-    plain = held_out_error(build)
+@pytest.mark.parametrize(
+    "options", [{"steps": 1500, "batch_size": 500}, {"steps": 10}], ids=["Adam", "Newton"]
+)
+def test_scales_offsets_and_a_constant_column(build, options):
+    plain = held_out_error(build, options)
     assert np.all(plain < 0.05)
     odd_inputs = {"x_scale": [1e-6, 60, 1], "x_offset": [0, 1.7e9, 1e9]}
-    assert np.all(held_out_error(build, **odd_inputs) < 1.5 * plain)
-    assert np.all(held_out_error(build, y_scale=np.array([1e-6, 1e9])) < 2 * plain)
-    assert np.all(held_out_error(build, **odd_inputs, y_offset=np.array([1.7e9, 300])) < 2 * plain)
+    assert np.all(held_out_error(build, options, **odd_inputs) < 1.5 * plain)
+    assert np.all(held_out_error(build, options, y_scale=np.array([1e-6, 1e9])) < 2 * plain)
+    assert np.all(held_out_error(build, options, **odd_inputs, y_offset=np.array([1.7e9, 300])) < 2 * plain)
 
 
 @pytest.mark.parametrize("build", [KAN, MLP, lambda _, **k: INN(3, 1, segments=5, **k)])

@@ -126,8 +126,8 @@ class Linearised:
         """
         if not (roughness := np.sum((self._unweighted @ (self._values + trial.step).ravel()) ** 2)) > 0:
             return 0.0
-        rows = len(trial.residuals)
-        probe = self._jacobian.pull(np.random.default_rng(0).choice([-1.0, 1.0], rows))
+        rows = len(np.unique(trial.residuals))  # A row that is repeated is no further evidence.
+        probe = self._jacobian.pull(np.random.default_rng(0).choice([-1.0, 1.0], len(trial.residuals)))
         freedom = min(np.sum(probe * np.asarray(solver.solve(probe))), 0.9 * rows)
         return float(min(freedom / (rows - freedom) * np.sum(trial.residuals**2) / roughness, self._most))
 

@@ -18,6 +18,13 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 matplotlib.use("Agg")
 
 
+@pytest.fixture(autouse=True)
+def effort(request):
+    """Most tests run each program once, and are quicker if XLA does not polish it. Training is not."""
+    trains = request.path.parent.name in ("train", "reports") and "equations" not in request.path.name
+    jax.config.update("jax_disable_most_optimizations", not trains)
+
+
 @pytest.fixture
 def key():
     return jax.random.key(0)

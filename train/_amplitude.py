@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import equinox as eqx
+import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -32,25 +33,37 @@ def implied_amplitude(posed: Posed, gauge: Gauge, points: dict[str, Points]) -> 
     """
     zero = Constant(np.zeros_like(gauge.amplitudes))
     residuals = Residuals(posed, zero, points)
-    level = _level(list(residuals(zero).values()), len(zero.value))
+    at_zero = list(residuals(zero).values())
+    level = _level(at_zero, len(zero.value))
     terms = list(residuals(Constant(level)).values())
-
-    def spread(wavenumber: float) -> np.ndarray:
-        sizes = np.concatenate([gauge.sizes(term, wavenumber) for term in terms])
-        misfits = np.concatenate([np.sqrt(np.mean(term.residual**2, axis=1)) for term in terms])
-        implied = (misfits / sizes.sum(1))[:, None]
-        return np.where((sizes > 0) & np.isfinite(implied), implied, 0).max(0)
-
-    least, likely, most = spread(64), spread(6), spread(1.5)
+    least, likely, most = (_spread(terms, gauge, wavenumber) for wavenumber in (64, 6, 1.5))
     varies = likely > 1e-12 * np.abs(level)
     odd = (np.abs(level) > 5) | (varies & ((least > 5) | (most < 0.01)))
-    return Amplitude(level, np.where(varies, likely, np.abs(level)), odd)
+    spread = np.where(varies, likely, np.abs(level))
+    if all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(at_zero)):
+        return Amplitude(level, spread, odd)
+    # Some term is singular at 0, so start clear of it.
+    return Amplitude(level, np.where(level != 0, np.abs(level) / 4, spread), odd | (level != 0))
+
+
+def _spread(terms: list[Linear], gauge: Gauge, wavenumber: float) -> Float[np.ndarray, " outputs"]:
+    """The waves that would cancel the residuals. A component drives the outputs it differentiates most."""
+    sizes = np.concatenate([gauge.sizes(term, wavenumber) for term in terms])
+    misfits = np.concatenate([np.sqrt(np.mean(term.residual**2, axis=1)) for term in terms])
+    orders = np.concatenate(
+        [np.max([s.any(2) * (len(n) + 1) for n, s in term.slopes.items()], 0) for term in terms]
+    )
+    driven, spread = orders == orders.max(1, keepdims=True), np.zeros(sizes.shape[1])
+    for _ in range(2):  # The second pass adds what the outputs drive in each other.
+        implied = ((misfits + (sizes * ~driven) @ spread) / (sizes * driven).sum(1))[:, None]
+        spread = np.where(driven & np.isfinite(implied), implied, 0).max(0)
+    return spread
 
 
 def _level(terms: list[Linear], outputs: int) -> Float[np.ndarray, " outputs"]:
     """The mean of what is asked of each output, by the components that read its value and nothing else."""
     asked: list[list[np.ndarray]] = [[] for _ in range(outputs)]
-    for residual, slopes in terms:
+    for residual, slopes, _ in terms:
         reads = sum(np.any(values != 0, axis=2).sum(1) for values in slopes.values())
         for component, output in np.argwhere(
             np.all(slopes[()] != 0, axis=2) & (np.asarray(reads)[:, None] == 1)

@@ -56,7 +56,7 @@ def fit(
         early_stopping: When to stop before `steps`.
         callbacks: Functions that get the `Result` so far at each check. Returning `True` stops training.
         every: The steps between checks, which measure the error, call back and test for early stopping.
-            By default 10 for Gauss-Newton and 200 for optax.
+            By default 10 for Gauss-Newton, 200 for optax, and 50 for Adam with held-out rows.
         progress: Whether to draw a progress bar on a terminal or in a notebook.
         key: Draws the points and the minibatches.
     """
@@ -75,9 +75,9 @@ def fit(
     schedule.check(model, steps or math.inf)
     require_cover(model, problem)
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
-    stepper, most, usual, stopping = choose(model, problem, request, key)
+    stepper, most, usual, watch = choose(model, problem, request, key)
     schedule.check(model, most)
-    every, watch = every or usual, stopping and stopping.watch(model, key)
+    every = every or usual
     run = _measured(
         Run(stepper, Result(model, History(problem.names), stepper.recipe), clock).at(stepper), measure
     )
@@ -88,6 +88,7 @@ def fit(
                 step = run.result.steps
                 if step == schedule.due(run) or run.stepper.ending:
                     run = schedule.extend(run, problem)
+                    continue
                 check = min(step + every - step % every, most)
                 run = run.advance(min(check, schedule.due(run)))
                 ending = _ending(run, most, schedule)

@@ -20,6 +20,7 @@ class Linear(NamedTuple):
     residual: Float[np.ndarray | Array, "components points"]
     slopes: dict[Partial, Float[np.ndarray | Array, "components outputs points"]]
     """The residual's derivative in each partial of each output."""
+    values: Float[np.ndarray | Array, "outputs points"]
 
 
 @eqx.filter_jit
@@ -35,8 +36,9 @@ def linearise(fingerprint: str, problem: Problem, batch: Batch, pieces: list[Jet
 
 
 def _linearise(term: AbstractTerm, sample: Sample, jet: Jet) -> Linear:
+    outputs = jet[()]
     jet = {name: values if name else values - term.level.sum(0)[:, None] for name, values in jet.items()}
     residual, pull = jax.vjp(lambda jet: term.residual(jet, sample).astype(float), jet)
     # Points do not interact, so one pull for each component serves them all.
     (slopes,) = jax.vmap(pull)(jnp.eye(len(residual))[:, :, None] + jnp.zeros_like(residual)[None])
-    return Linear(residual, slopes)
+    return Linear(residual, slopes, outputs)

@@ -16,6 +16,7 @@ from ..problems._data import AbstractObserved
 from ..problems._equations import AbstractEquation
 from ..problems._term import AbstractTerm
 from ..zoo import count_parameters, extend_grid, partition
+from ..zoo._parts import replace
 from ._descent import Descent
 from ._fingerprint import fingerprint
 from ._holdout import hold_out
@@ -24,11 +25,11 @@ from ._newton._precision import in_float64, widened
 from ._newton._residuals import Posed, Residuals
 from ._newton._setting import Setting
 from ._newton._sources import evenly, sources_for, unknowns_of
-from ._newton._stepper import Newton
+from ._newton._stepper import STAGE, Newton
 from ._result import Recipe
 from ._scales import Scales, gauge_of
 from ._stepper import AbstractStepper
-from ._stopping import EarlyStopping
+from ._stopping import EarlyStopping, Watch
 from ._units import match_data, match_equations
 
 _STEP_OPERATIONS = 4e12
@@ -54,37 +55,32 @@ class Choice(NamedTuple):
     steps: float
     """The most steps, which is infinite if only time limits them."""
     every: int
-    early_stopping: EarlyStopping | None
+    watch: Watch | None
 
 
 def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
     if not jax.tree.leaves(partition(model)[0]):
         raise ValueError("The model has no floating-point arrays to train.")
-    problem, given = (
-        Problem(problem.domain, problem.terms),
-        request.optimiser,
-    )  # Training never sees the reference.
+    problem = Problem(problem.domain, problem.terms)  # Training never sees the reference.
+    given, watch = request.optimiser, request.early_stopping and request.early_stopping.watch(model, key)
     model, scales = match_data(model, problem)
     if given is not None and not isinstance(given, AbstractLeastSquares):
         labels = Recipe("an optax optimiser", "it was given", {}, {}, {})
         stepper = Descent.begin(model, problem, given, scales, request.batch_size, key, labels, anneals=False)
-        return Choice(stepper, _steps(request, _ADAM_STEPS), 200, request.early_stopping)
+        return Choice(stepper, _steps(request, _ADAM_STEPS), 200, watch)
     posed = Posed(problem, fingerprint(problem, model, key), problem.partials(model))
     models = [model, *(extend_grid(model, grid) for grid in request.grids.values())]
     method, reason = _least_squares(models, problem, request)
     if scales is None and is_least_squares(problem):
         model, scales = _scaled(model, posed, method is None, key)
     if method is None:
-        return _adam(model, problem, scales, request, reason, key)
-    steps = max(request.grids, default=0) + round(
-        np.clip(_RUN_OPERATIONS / method.operations(models[-1], problem), 40, 400)
-    )
-    return Choice(
-        Newton.begin(Setting(method, reason, posed, key), model),
-        _steps(request, steps),
-        10,
-        request.early_stopping,
-    )
+        choice = _adam(model, problem, scales, request, reason, key)
+        return choice._replace(watch=watch or choice.watch)
+    steps = round(np.clip(_RUN_OPERATIONS / method.operations(models[-1], problem), 40, 400))
+    stages = math.ceil(math.log(max(_most_rows(problem) / 8192, 1), 4))
+    steps += STAGE * stages + max(request.grids, default=0)
+    stepper = Newton.begin(Setting(method, reason, posed, key), model)
+    return Choice(stepper, _steps(request, steps), 10, watch)
 
 
 @in_float64
@@ -118,9 +114,7 @@ def _least_squares(
 
     if (given := request.optimiser) is not None:
         if cause := objection(given):
-            raise ValueError(
-                f"{given} cannot be used, since {cause}. Leave the optimiser to `fit`, or give one from optax."
-            )
+            raise ValueError(f"{given} cannot be used, since {cause}. Let `fit` choose, or use optax.")
         return given, "it was given"
     joint, alternating = GaussNewton(), AlternatingLeastSquares()
     if cost(joint) > _STEP_OPERATIONS / 20 and cost(alternating) < min(cost(joint), _STEP_OPERATIONS):
@@ -134,24 +128,26 @@ def _adam(
     model: Any, problem: Problem, scales: Scales | None, request: Request, reason: str, key: Key
 ) -> Choice:
     """Adam on a schedule. Unless the user watches for overfitting, held-out rows pick the model."""
-    rows = max((len(term.rows) for term in problem.parts if isinstance(term, AbstractObserved)), default=0)
+    rows, inside = _most_rows(problem), min(count_parameters(model) // 4, 8 * _ADAM_BATCH)
     size = request.batch_size or (_ADAM_BATCH if rows > 8 * _ADAM_BATCH else None)
-    steps = _steps(
-        request, max(_ADAM_STEPS, 20 * rows // (size or rows or 1)) + max(request.grids, default=0)
-    )
-    inside = min(count_parameters(model) // 4, 8 * _ADAM_BATCH)
-    terms = {name: _with_points(term, inside) for name, term in problem.terms.items()}
-    stopping, held = request.early_stopping, {}
-    if stopping is None:
+    usual = max(_ADAM_STEPS, 20 * rows // (size or rows or 1)) + max(request.grids, default=0)
+    terms, held, watch = {n: _with_points(term, inside) for n, term in problem.terms.items()}, {}, None
+    if request.early_stopping is None:
         terms, held = hold_out(terms, 10, generator(key))
-        stopping = EarlyStopping(target=0, validation=Problem(problem.domain, held)) if held else None
-    labels = Recipe(
-        "Adam with a warm-up and a cosine decay", reason, {}, {}, {n: len(t.rows) for n, t in held.items()}
+    if held:
+        validation = Problem(problem.domain, {name: replace(term, count=None) for name, term in held.items()})
+        watch = EarlyStopping(target=-math.inf, validation=validation).watch(model, key, scales)
+    counts, steps = {name: len(term.rows) for name, term in held.items()}, _steps(request, usual)
+    labels, problem = (
+        Recipe("Adam with a cosine decay", reason, {}, {}, counts),
+        Problem(problem.domain, terms),
     )
-    stepper = Descent.begin(
-        model, Problem(problem.domain, terms), scheduled_adam(steps), scales, size, key, labels, request.timed
-    )
-    return Choice(stepper, steps, 50 if held else 200, stopping)
+    stepper = Descent.begin(model, problem, scheduled_adam(steps), scales, size, key, labels, request.timed)
+    return Choice(stepper, steps, 50 if held else 200, watch)
+
+
+def _most_rows(problem: Problem) -> int:
+    return max((len(term.rows) for term in problem.parts if isinstance(term, AbstractObserved)), default=0)
 
 
 def _with_points(term: AbstractTerm, inside: int) -> AbstractTerm:

@@ -26,14 +26,30 @@ class Gauge(NamedTuple):
 
     def sizes(self, term: Linear, wavenumber: float = WAVENUMBER) -> Float[np.ndarray, "components outputs"]:
         """How far a wave in each output, of its amplitude, moves each component of the residual."""
-        rates = wavenumber / self.half_widths
-        moves = [np.abs(s).mean(-1) * math.prod(rates[list(name)]) for name, s in term.slopes.items()]
-        return np.sum(moves, axis=0) * self.amplitudes
+        return self._moves(term, wavenumber).mean(-1)
 
-    def relative(self, term: Linear, spread: float) -> float:
-        """A residual's root mean square, over what a wave does whose amplitude is the solution's `spread`."""
-        sizes = self.sizes(term).sum(1) * np.clip(spread / self.amplitudes.max(), 1e-3, None)
-        return float(np.max(np.sqrt(np.mean(term.residual**2, axis=1)) / np.where(sizes > 0, sizes, 1)))
+    def relative(self, linear: dict[str, Linear]) -> dict[str, float]:
+        """Each term's root mean square, over what its operator makes of waves as large as the outputs.
+
+        A model that blows up must not excuse its residual, so its size is capped and the median point counts.
+        """
+        spreads = np.concatenate([term.values for term in linear.values()], axis=1).std(1)
+        shares = np.clip(spreads / self.amplitudes, 1e-3, 10)[:, None]
+
+        def worst(term: Linear) -> float:
+            moves = (self._moves(term, WAVENUMBER) * shares).sum(1)
+            sizes = np.median(moves, axis=1)
+            sizes = np.where(sizes > 0, sizes, np.where(moves.any(1), moves.mean(1), 1))
+            return float(
+                np.nan_to_num(np.max(np.sqrt(np.mean(term.residual**2, axis=1)) / sizes), nan=np.inf)
+            )
+
+        return {name: worst(term) for name, term in linear.items()}
+
+    def _moves(self, term: Linear, wavenumber: float) -> Float[np.ndarray, "components outputs points"]:
+        rates = wavenumber / self.half_widths
+        moves = [np.abs(slopes) * math.prod(rates[list(name)]) for name, slopes in term.slopes.items()]
+        return np.sum(moves, axis=0) * self.amplitudes[:, None]
 
     def scales(self, problem: Problem, linear: dict[str, Linear]) -> Scales:
         """Scales that put residuals in the units of the largest output, in which `Dirichlet` already is.

@@ -13,6 +13,7 @@ from .._common.jets import total
 from ..problems import Problem
 from ._fingerprint import fingerprint
 from ._result import Result
+from ._scales import Scales
 
 
 class EarlyStopping:
@@ -43,11 +44,11 @@ class EarlyStopping:
         self.target = -math.inf if target is None else float(target)
         self.min_gain, self.validation = float(min_gain), validation
 
-    def watch(self, model: Any, key: Key) -> "Watch":
+    def watch(self, model: Any, key: Key, scales: Scales | None = None) -> "Watch":
         """Begin to watch a run, after checking that the validation problem suits its model."""
         if (validation := self.validation) is None:
             return Watch(self, None)
-        loss = partial(_total, fingerprint(validation, model, key), validation, key)
+        loss = partial(_total, fingerprint(validation, model, key), validation, scales or {}, key)
         return Watch(self, loss)
 
 
@@ -82,5 +83,6 @@ class Watch(NamedTuple):
 
 
 @eqx.filter_jit
-def _total(fingerprint: str, problem: Problem, key: Key, model: Any) -> Array:
-    return total(problem.losses(model, problem.sample(key)).values())
+def _total(fingerprint: str, problem: Problem, scales: dict[str, Any], key: Key, model: Any) -> Array:
+    residuals = problem.residuals(model, problem.sample(key))
+    return total(problem.terms[n].loss(r * scales[n][:, None] if scales else r) for n, r in residuals.items())

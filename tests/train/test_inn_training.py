@@ -55,8 +55,8 @@ def test_a_grid_that_the_basis_cannot_take_is_refused_before_training():
 
 
 def test_modes_train_one_group_at_a_time():
-    first = fit(INN(2, 1, bounds=SQUARE.bounds, modes=1, key=KEY), WAVES, steps=1000, key=KEY)
-    second = fit(add_modes(first.model, 3, freeze=True, key=KEY), WAVES, steps=2000, key=KEY)
+    first = fit(INN(2, 1, bounds=SQUARE.bounds, modes=1, key=KEY), WAVES, steps=10, key=KEY)
+    second = fit(add_modes(first.model, 3, freeze=True, key=KEY), WAVES, steps=25, key=KEY)
     assert first.error > 0.5 and second.error < 0.01
     assert eqx.tree_equal(second.model.frozen.values, first.model.values)
 

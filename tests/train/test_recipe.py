@@ -91,7 +91,12 @@ def test_ten_seeds_solve_a_nonlinear_system_and_compile_once(x64, compilations):
 
 
 @pytest.mark.parametrize(
-    "points", [{"points": 6, "sampler": Fixed(Sobol(), key=KEY)}, {"points": np.linspace(0, 1, 6)}]
+    "points",
+    [
+        {"points": 6, "sampler": Fixed(Sobol(), key=KEY)},
+        {"points": np.linspace(0, 1, 6)},
+        {"points": np.linspace(0, 0.4, 200)},
+    ],
 )
 def test_a_model_that_only_fits_its_points_has_not_converged(points, x64):
     result = fit(splines(poisson()), poisson(**points), key=KEY)
@@ -105,6 +110,37 @@ def test_enough_fixed_points_converge_and_contradictory_terms_stall(x64):
     assert result.status == Status.CONVERGED and result.error < 1e-8 and result.recipe.points["pde"] == 400
     terms = poisson().terms | {"other": Residual(lambda u, p: u.value - 2)}
     assert fit(splines(poisson()), Problem(LINE, terms), key=KEY).status == Status.STALLED
+
+
+def test_a_condition_at_given_points_and_a_term_of_no_weight_do_not_spoil_the_solution(x64):
+    problem = poisson()
+    ends = Residual(lambda u, p: u.value - problem.reference(p) + p.x * (1 - p.x), points=[0.0, 1.0])
+    anchored = Problem(LINE, problem.terms | {"ends": ends}, reference=problem.reference)
+    assert fit(splines(problem), anchored, key=KEY).error < 1e-8
+    idle = Problem(LINE, {"idle": Residual(lambda u, p: u.value - 2, weight=0)} | problem.terms)
+    assert fit(splines(problem), idle, key=KEY).status == Status.CONVERGED
+
+
+def test_a_float32_cantilever_is_solved_on_a_fine_grid():
+    terms = {
+        "beam": Residual(lambda u, p: 2e6 * (u.d(*"xxxx") - 24)),
+        "clamp": Residual(lambda u, p: (u.value, u.d("x")), on=LINE.face(x=0)),
+        "tip": Residual(lambda u, p: (u.d(*"xx"), u.d(*"xxx")), on=LINE.face(x=1)),
+    }
+    problem = Problem(LINE, terms, reference=lambda p: p.x**2 * (6 - 4 * p.x + p.x**2))
+    assert fit(splines(problem, 40), problem, key=KEY).error < 1e-3
+
+
+def test_outputs_of_very_different_sizes_and_a_term_singular_at_zero():
+    box = Box(t=(0, 3), time="t")
+
+    def system(u, p):
+        return u[0].d("t") - 1e8 * u[1].value, u[1].d("t") + 1e-8 * u[0].value, u[2].d("t") - 1 / u[2].value
+
+    problem = Problem(box, {"ode": Residual(system), "start": Initial((1e4, 0, 1), on=box.initial)})
+    model = INN(1, 3, bounds=box.bounds, segments=10, basis=BSplines(7), core=Full(), key=KEY)
+    end = predict(fit(model, problem, key=KEY).model, [3.0])[0]
+    np.testing.assert_allclose(end, [1e4 * np.cos(3), -1e-4 * np.sin(3), 7**0.5], rtol=1e-3)
 
 
 def test_conjugate_gradients_train_when_the_factor_does_not_fit(x64, monkeypatch):
@@ -137,7 +173,7 @@ def test_alternating_least_squares_fits_a_low_rank_table_by_stages(core):
 
     problem = catalogue.sampled(function, Box(x=(0, 1), y=(0, 1)), 21_000, key=KEY)
     model = INN(2, 2, bounds=problem.bounds, segments=6, modes=2, basis=BSplines(4), core=core, key=KEY)
-    result = fit(model, problem, AlternatingLeastSquares(), steps=27, key=KEY)
+    result = fit(model, problem, AlternatingLeastSquares(), steps=22, key=KEY)
     assert result.recipe.method.startswith("alternating") and result.error < 1e-5
     assert result.recipe.points["data"] + result.recipe.held_out["data"] == 21_000
 

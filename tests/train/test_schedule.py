@@ -7,6 +7,7 @@ import pytest
 from kanzoo.problems import catalogue
 from kanzoo.train import GridSchedule, Recipe, fit
 from kanzoo.train._descent import Descent
+from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import FBKAN, KAN, MLP, share_outside
 from kanzoo.zoo._extension import regrid
 
@@ -69,7 +70,9 @@ def test_other_optimisers_restart(optimiser):
 def test_training_converges_though_activations_leave_their_grid():
     wide = eqx.tree_at(lambda m: m.layers[0].coefficients, model(), replace_fn=lambda leaf: 30 * leaf)
     assert share_outside(wide, np.linspace(0, 8, 99)) > 0.4
-    assert fit(wide, CHIRP, key=KEY).error < 2 * fit(model(), CHIRP, key=KEY).error
+    adam = scheduled_adam(5000)
+    assert fit(wide, CHIRP, adam, key=KEY).error < 2 * fit(model(), CHIRP, adam, key=KEY).error
+    assert fit(wide, CHIRP, steps=50, key=KEY).error < 0.1
 
 
 def test_an_impossible_schedule_is_refused_before_training():

@@ -9,9 +9,10 @@ import pytest
 
 from kanzoo.problems import Box, Data, Initial, Problem, Residual, regression
 from kanzoo.train import fit
+from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import FBKAN, INN, KAN, MLP, extend_grid, predict
 
-KEY = jax.random.key(0)
+KEY, ADAM = jax.random.key(0), optax.adam(0.01)
 XS = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [1, 1, 0]
 YS = np.stack([np.sin(3 * XS[:, 0]) * XS[:, 1], np.cos(2 * XS[:, 0] + XS[:, 1])], axis=1)
 
@@ -32,10 +33,8 @@ def held_out_error(build, options, x_scale=1, x_offset=0, y_scale=1, y_offset=0)
         lambda *a, **k: FBKAN(*a, subdomains=(2, 1, 1), **k),
     ],
 )
-@pytest.mark.parametrize(
-    "options", [{"steps": 1500, "batch_size": 500}, {"steps": 10}], ids=["Adam", "Newton"]
-)
-def test_scales_offsets_and_a_constant_column(build, options):
+def test_scales_offsets_and_a_constant_column(build):
+    options = {"optimiser": scheduled_adam(1500), "steps": 1500}
     plain = held_out_error(build, options)
     assert np.all(plain < 0.05)
     odd_inputs = {"x_scale": [1e-6, 60, 1], "x_offset": [0, 1.7e9, 1e9]}
@@ -44,11 +43,19 @@ def test_scales_offsets_and_a_constant_column(build, options):
     assert np.all(held_out_error(build, options, **odd_inputs, y_offset=np.array([1.7e9, 300])) < 2 * plain)
 
 
+@pytest.mark.parametrize(
+    "options", [{"steps": 15}, {"steps": 1500, "batch_size": 500}], ids=["Newton", "Adam"]
+)
+def test_the_default_recipe_takes_any_units(options):
+    odd = {"x_scale": [1e-6, 60, 1], "x_offset": [0, 1.7e9, 1e9], "y_scale": np.array([1e-25, 1e20])}
+    assert np.all(held_out_error(KAN, options, **odd) < 0.01)
+
+
 @pytest.mark.parametrize("build", [KAN, MLP, lambda _, **k: INN(3, 1, segments=5, **k)])
 def test_only_an_untrained_model_is_rescaled(build):
     problem, frozen = regression(XS, YS[:, 1]), optax.sgd(0.0)
     model = build([3, 4, 1], bounds=problem.bounds, key=KEY)
-    trained = fit(model, problem, steps=20, key=KEY).model
+    trained = fit(model, problem, ADAM, steps=20, key=KEY).model
     for ys in (1e-3 * YS[:, 0], 1e3 * YS[:, 0]):
         assert eqx.tree_equal(fit(trained, regression(XS, ys), frozen, steps=1, key=KEY).model, trained)
     scaled = fit(
@@ -63,14 +70,17 @@ def test_only_an_untrained_model_is_rescaled(build):
 def test_constant_targets_leave_the_model_trainable():
     problem = regression(XS, YS[:, 1], reference=Data(XS, YS[:, 1]))
     flat = fit(
-        KAN([3, 4, 1], bounds=problem.bounds, key=KEY), regression(XS, 0 * XS[:, 0]), steps=500, key=KEY
+        KAN([3, 4, 1], bounds=problem.bounds, key=KEY), regression(XS, 0 * XS[:, 0]), steps=10, key=KEY
     )
-    assert np.abs(predict(flat.model, XS)).max() < 0.02 and fit(flat.model, problem, key=KEY).error < 0.02
+    assert (
+        np.abs(predict(flat.model, XS)).max() < 0.02
+        and fit(flat.model, problem, steps=15, key=KEY).error < 0.02
+    )
 
 
 def test_a_loss_too_small_for_float32_is_recorded():
     problem = regression(XS, 1e-25 * YS[:, 1])
-    total = fit(KAN([3, 4, 1], bounds=problem.bounds, key=KEY), problem, steps=200, key=KEY).history.total
+    total = fit(KAN([3, 4, 1], bounds=problem.bounds, key=KEY), problem, steps=10, key=KEY).history.total
     assert 0 < total[-1] < total[0] / 10 < 1e-50
 
 
@@ -78,7 +88,7 @@ def test_a_hundredth_of_a_second_of_unix_time():
     def fitted(times):
         problem = regression(times, np.sin(np.linspace(0, 3, 100)))
         return predict(
-            fit(KAN([1, 3, 1], bounds=problem.bounds, key=KEY), problem, steps=1000, key=KEY).model, times
+            fit(KAN([1, 3, 1], bounds=problem.bounds, key=KEY), problem, steps=15, key=KEY).model, times
         )
 
     plain = fitted(np.linspace(0, 1, 100))
@@ -91,4 +101,4 @@ def test_an_equation_in_unix_time():
     box = Box(t=(start, start + 2), time="t")
     terms = {"ode": Residual(lambda u, p: u.d("t") + u.value, points=64), "start": Initial(1, on=box.initial)}
     problem = Problem(box, terms, reference=lambda p: jnp.exp(start - p.t))
-    assert fit(KAN([1, 3, 1], bounds=box.bounds, key=KEY), problem, steps=2000, key=KEY).error < 1e-3
+    assert fit(KAN([1, 3, 1], bounds=box.bounds, key=KEY), problem, steps=15, key=KEY).error < 1e-3

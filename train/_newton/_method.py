@@ -31,6 +31,9 @@ class AbstractLeastSquares(abc.ABC):
         if any(np.iscomplexobj(leaf) for leaf in jax.tree.leaves(partition(model)[0])):
             return "the model has complex parameters"
         needed = max(bytes_needed(layout.stencil) for layout in self.layouts(model, problem))
+        outputs = as_field(model, len(problem.bounds)).out_size
+        if 40 * outputs**2 * rows_needed(problem, model) > MOST_BYTES:
+            return f"the residuals' derivatives in {outputs} outputs would take too much memory"
         if needed > MOST_BYTES:
             return f"the normal equations would take {needed / 2**30:,.1f} GiB, over {MOST_BYTES / 2**30:g}"
         return None

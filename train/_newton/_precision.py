@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from ...zoo import partition
+from ...zoo._axis import Axis, tabulate
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -26,15 +27,24 @@ def in_float64(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def widened(model: Any) -> Any:
-    def widen(leaf: Any) -> Any:
-        narrow = eqx.is_inexact_array(leaf) and leaf.dtype.name not in ("float64", "complex64", "complex128")
-        return jax.device_put(np.asarray(leaf, float)) if narrow else leaf
+    """The model in float64. An INN's basis is tabulated again, since rounding leaves jumps in it."""
 
-    return jax.tree.map(widen, model)
+    def widen(part: Any) -> Any:
+        if isinstance(part, Axis):
+            axis = jax.tree.map(widen, part)
+            if part.nodes.table is None or part.nodes.table.dtype == float:
+                return axis
+            table = jax.device_put(tabulate(axis.basis, np.asarray(axis.nodes.positions)))
+            return eqx.tree_at(lambda axis: axis.nodes.table, axis, table)
+        narrow = eqx.is_inexact_array(part) and part.dtype.name not in ("float64", "complex64", "complex128")
+        return jax.device_put(np.asarray(part, float)) if narrow else part
+
+    return jax.tree.map(widen, model, is_leaf=lambda part: isinstance(part, Axis))
 
 
+@in_float64
 def rounded(model: Any, like: Any) -> Any:
-    """In the user's dtype, so that every check is of a model that can be returned."""
+    """The parameters of `model` in `like`, and in its dtypes."""
 
     def narrow(new: Any, old: Any) -> Any:
         return new if new.dtype == old.dtype else jax.device_put(np.asarray(new, old.dtype))

@@ -66,11 +66,6 @@ class Residuals:
         jets = [_evaluate(model, plan, len(problem.domain.names)) for plan in self._plans]
         return jax.device_get(linearise(fingerprint, problem, self._batch, jets))
 
-    def spread(self, model: Any) -> float:
-        """The largest standard deviation of an output, on the first piece of the points."""
-        jet = _evaluate(model, next(iter(self._plans)), len(self._posed.problem.domain.names))
-        return float(np.asarray(jet[()]).std(1).max())
-
     def squares(self, linear: dict[str, Linear]) -> Squares:
         return {
             name: np.sum(np.square(linear[name].residual) * term.shares, 1)

@@ -9,9 +9,8 @@ from jaxtyping import Float
 from ..._common.checks import Key
 from ..._common.numerics import generator
 from ...problems._term import Sample
-from .._scales import Scales, gauge_of
+from .._scales import Scales, gauge_of, weight_of
 from ._method import AbstractLeastSquares
-from ._precision import rounded, widened
 from ._residuals import Posed, Residuals, Squares
 from ._roughness import roughness
 from ._sources import AbstractSource, Observed, evenly, sources_for, unknowns_of
@@ -52,6 +51,8 @@ class Setting:
     key: Key
     sources: dict[str, AbstractSource] = dataclasses.field(default_factory=dict)
     groups: tuple[Group, ...] = ()
+    like: Any = None
+    """The model as the user has it, with its dtypes."""
 
     def sized(self, model: Any) -> "Setting":
         """With the points and the groups of parameters that suit a model."""
@@ -61,7 +62,7 @@ class Setting:
         groups = tuple(
             Group(layout, roughness(layout, model)[:rows]) for layout in self.method.layouts(model, problem)
         )
-        return dataclasses.replace(self, sources=sources, groups=groups)
+        return dataclasses.replace(self, sources=sources, groups=groups, like=model)
 
     def released(self, level: int) -> "Setting":
         """With no rows held out."""
@@ -84,21 +85,25 @@ class Setting:
         return bool(self.held_out) and any(group.differences.nnz for group in self.groups)
 
     def check(self, model: Any, dials: Dials, step: int) -> Check:
-        random, wide, problem = generator(self.key, step, dials.level, 0), widened(model), self.posed.problem
-        samples = {name: source.fresh(dials.level, random) for name, source in self.sources.items()}
-        residuals = Residuals(self.posed, wide, {name: evenly(sample) for name, sample in samples.items()})
-        linear, gauge, spread = residuals(wide), gauge_of(problem, model), residuals.spread(wide)
-        scales = gauge.scales(problem, linear)
+        random = generator(self.key, step, dials.level, 0)
+        return self.check_at(
+            model, dials, {n: source.fresh(dials.level, random) for n, source in self.sources.items()}
+        )
+
+    def check_at(self, model: Any, dials: Dials, samples: dict[str, Sample]) -> Check:
+        problem, gauge = self.posed.problem, gauge_of(self.posed.problem, model)
+        residuals = Residuals(self.posed, model, {name: evenly(sample) for name, sample in samples.items()})
+        scales = gauge.scales(problem, linear := residuals(model))
         misfits = {
             n: np.linalg.norm(part.residual * scales[n][:, None], axis=0) for n, part in linear.items()
         }
-        relative = {name: gauge.relative(part, spread) for name, part in linear.items()}
+        relative = {n: size * (weight_of(problem.terms[n]) > 0) for n, size in gauge.relative(linear).items()}
         return Check(model, dials, samples, misfits, residuals.squares(linear), scales, relative)
 
     def improve(self, check: Check, step: int) -> tuple[Any, list[Update]]:
         """The model after one update of each group of parameters, and how each went."""
         damping, level, smoothing = check.dials
-        random, start, updates = generator(self.key, step, level, 1), widened(check.model), []
+        random, start, updates = generator(self.key, step, level, 1), check.model, []
         points = {
             n: s.training(level, check.samples[n], check.misfits[n], random) for n, s in self.sources.items()
         }
@@ -108,4 +113,4 @@ class Setting:
             model = updates[-1].model
         if len(self.groups) > 1:
             model = extrapolate(start, updates[-1], residuals, check.scales)
-        return rounded(model, check.model), updates
+        return model, updates

@@ -75,13 +75,15 @@ class Pinned(AbstractSource):
     """The points that the user fixed. Others only check them."""
 
     sample: Sample
-    checks: Sample
+    anywhere: Sample
+    steers: bool
+    """Whether those others may guide training. Given points may be all that the term is meant for."""
 
     def count(self, level: int) -> int:
         return len(self.sample)
 
     def fresh(self, level: int, random: Random) -> Sample:
-        return self.checks
+        return self.anywhere if self.steers else self.sample
 
     def training(self, level: int, fresh: Sample, misfit: np.ndarray, random: Random) -> Points:
         return evenly(self.sample)
@@ -100,7 +102,7 @@ class Observed(AbstractSource):
         return len(self.kept) if 2 * self.least * 4**level > len(self.kept) else self.least * 4**level
 
     def fresh(self, level: int, random: Random) -> Sample:
-        return self.rows.select(self.held) if len(self.held) else self.rows
+        return self.rows.select(self.held[:: 1 + len(self.held) // 16384]) if len(self.held) else self.rows
 
     def training(self, level: int, fresh: Sample, misfit: np.ndarray, random: Random) -> Points:
         return evenly(self.rows.select(self.kept[: self.count(level)]))
@@ -142,9 +144,8 @@ def _source(term: AbstractTerm, unknowns: int, random: Random) -> AbstractSource
     if term.redraws:
         return Drawn(collocation, _least(collocation, unknowns))
     sample = jax.device_get(term.sample(jax.random.key(0)))
-    if collocation.given is None:
-        return Pinned(sample, draw(collocation, max(len(sample), 1024), random))
-    return Pinned(sample, _between(collocation, sample, random))
+    anywhere = draw(collocation, max(len(sample), 1024), random)
+    return Pinned(sample, anywhere, steers=collocation.given is None)
 
 
 def evenly(sample: Sample) -> Points:
@@ -175,21 +176,6 @@ def _crowd_edges(unit: np.ndarray) -> np.ndarray:
     """Within a tenth of each end, thicken points as Chebyshev's do. The splines there are the narrowest."""
     depth = np.minimum(unit, 1 - unit) / _EDGE
     return unit + np.sign(unit - 0.5) * _EDGE * depth * np.maximum(1 - depth, 0) ** 2
-
-
-def _between(collocation: Collocation, sample: Sample, random: Random) -> Sample:
-    """Points on the way from each given one to a neighbour. The equation may not hold further afield."""
-    from scipy.spatial import KDTree  # Few runs need it.
-
-    assert collocation.region is not None
-    x = np.unique(np.asarray(sample.offsets), axis=0)
-    unit, count = x / np.diff(collocation.box.bounds).T, max(len(x), 256)
-    near = np.asarray(KDTree(unit).query(unit, min(len(x), 2 * x.shape[1] + 1))[1]).reshape(len(x), -1)
-    start = np.arange(count) % len(x)
-    end = near[start, -1 - random.integers(max(near.shape[1] - 1, 1), size=count)]
-    checks = Sample(sample.origin, x[start] + random.random((count, 1)) * (x[end] - x[start]))
-    inside = np.flatnonzero(collocation.region.contains(np.asarray(checks.points)))
-    return checks.select(inside) if len(inside) else sample
 
 
 @eqx.filter_jit

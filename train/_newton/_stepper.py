@@ -12,7 +12,7 @@ from ...zoo._parts import Carrier
 from .._result import Recipe
 from .._scales import weights_of
 from .._stepper import AbstractStepper, Ending
-from ._precision import in_float64
+from ._precision import in_float64, rounded, widened
 from ._residuals import loss_of
 from ._setting import Check, Dials, Setting
 from ._sources import Observed, Pinned
@@ -20,7 +20,7 @@ from ._update import LINEAR_FALL
 from ._verdict import Watch, broken, verdict
 
 _FIRST_DAMPING, _LEAST_DAMPING = 0.1, 1e-16
-_STAGE = 25
+STAGE = 20
 """The most steps on one stage of a long table."""
 _SETBACK = 10
 """A step that multiplies the loss on fresh points by this is taken back."""
@@ -39,18 +39,18 @@ class Newton(AbstractStepper):
     @in_float64
     def begin(setting: Setting, model: Any, step: int = 0, damping: float = _FIRST_DAMPING) -> "Newton":
         setting = setting.sized(model)
-        check = setting.check(model, Dials(damping), step)
+        check = setting.check(widened(model), Dials(damping), step)
         return Newton(setting, check, check, Watch(check.squares), step, broken(check.squares, step))
 
     @property
     def model(self) -> Any:
-        return self.best.model
+        return rounded(self.best.model, self.setting.like)
 
     @property
     def recipe(self) -> Recipe:
         setting, problem = self.setting, self.setting.posed.problem
-        method = setting.method.describe(self.model, problem)
-        method += " and a roughness penalty" if self.best.dials.smoothing else ""
+        method = setting.method.describe(setting.like, problem)
+        method += " and a roughness penalty" if any(self.best.dials.smoothing or ()) else ""
         points, weights = setting.counts(self.current.dials.level), weights_of(problem, self.best.scales)
         return Recipe(method, setting.reason, points, weights, setting.held_out)
 
@@ -97,12 +97,12 @@ class Newton(AbstractStepper):
     def _judged(self) -> "Newton":
         """Carry on as before, go back to the best model with more points or with smoothing, or end."""
         watch, setting, dials = self.watch, self.setting, self.current.dials
-        precision = max(np.finfo(leaf.dtype).eps for leaf in jax.tree.leaves(partition(self.model)[0]))
-        if max(self.best.relative.values()) <= 4 * precision:
+        precision = max(np.finfo(leaf.dtype).eps for leaf in jax.tree.leaves(partition(setting.like)[0]))
+        if max(self.best.relative.values()) <= max(precision, 1e-15):
             return self._ended(exact=True)
         stalled, growing = watch.stalled(self.step), setting.growing(dials.level)
         unused = any(isinstance(source, Observed) for source in growing)
-        due = stalled or self.step >= _STAGE * (dials.level + 1) if unused else stalled and watch.gap > 1.2
+        due = stalled or self.step >= STAGE * (dials.level + 1) if unused else stalled and watch.gap > 1.2
         if growing and (due or watch.overfitting):
             return self._resumed(level=dials.level + 1)
         if setting.can_smooth and not dials.smoothing and (stalled or watch.strikes >= 5):
@@ -110,17 +110,26 @@ class Newton(AbstractStepper):
         return self._ended(exact=False) if stalled else self
 
     def _resumed(self, **changes: Any) -> "Newton":
-        check = self.setting.check(self.model, self.best.dials._replace(**changes), self.step)
+        check = self.setting.check(self.best.model, self.best.dials._replace(**changes), self.step)
         watch = Watch(check.squares) if "smoothing" in changes else self.watch.renewed(check.squares)
         return Newton(self.setting, check, check, watch, self.step)
 
     def _ended(self, exact: bool) -> "Newton":
-        sources = self.setting.sources
-        equations = {
-            n: size for n, size in self.best.relative.items() if not isinstance(sources[n], Observed)
-        }
-        overfitted = [
-            n for n, source in sources.items() if isinstance(source, Pinned) and self.watch.gap > 100
-        ]
-        ending = verdict(self.step, equations, overfitted, exact, bool(self.setting.held_out))
+        """The verdict rests on each equation's whole region, wherever its own points lie."""
+        setting, best = self.setting, self.best
+        own = anywhere = best.relative
+        if pinned := {name: source for name, source in setting.sources.items() if isinstance(source, Pinned)}:
+            own, anywhere = (
+                setting.check_at(best.model, best.dials, best.samples | samples).relative
+                for samples in (
+                    {n: s.sample for n, s in pinned.items()},
+                    {n: s.anywhere for n, s in pinned.items()},
+                )
+            )
+        equations = {n: size for n, size in anywhere.items() if not isinstance(setting.sources[n], Observed)}
+        # The best model may be an early one, if every later step gained on the fixed points alone.
+        overfitted = [n for n in pinned if anywhere[n] > 1e-6 and (anywhere[n] > 10 * own[n] or self.watch.gap > 100)]
+        ending = verdict(
+            self.step, equations, overfitted, exact and not pinned, len(equations) < len(anywhere)
+        )
         return dataclasses.replace(self, ending=ending)

@@ -184,7 +184,7 @@ def update(
             return outcome(
                 step.trial, raised, LINEAR_FALL if step.linear else _fall(step.share, attempt), step.smoothing
             )
-    return outcome(local.start, damping, 1, smoothing)
+    return outcome(local.start, min(1e4 * damping, 1), 1, smoothing)
 
 
 def extrapolate(before: Any, last: Update, residuals: Residuals, scales: Scales) -> Any:

@@ -11,7 +11,7 @@ from .._stepper import Ending
 from ._residuals import Squares, loss_of
 
 _PATIENCE = 15
-_SOLVED = 1e-3
+_SOLVED = 1e-4
 """An equation whose relative residual stays above this has not been solved."""
 
 
@@ -58,39 +58,34 @@ class Watch(NamedTuple):
         return self.idle >= _PATIENCE + step // 16
 
 
-def verdict(
-    step: int, equations: dict[str, float], overfitted: list[str], exact: bool, held_out: bool
-) -> Ending:
+def verdict(step: int, equations: dict[str, float], overfitted: list[str], exact: bool, data: bool) -> Ending:
     """How a run ends that can gain no more.
 
     Args:
         step: The steps taken.
         equations: The relative residual of each equation and condition on fresh points.
-        overfitted: The terms with fixed points, if the model does far better on those than on fresh ones.
+        overfitted: The terms that hold far better on their fixed points than on fresh ones.
         exact: Whether the residuals are down to round-off.
-        held_out: Whether rows of data were held out.
+        data: Whether the problem has data.
     """
     state = "is round-off" if exact else "has stopped falling"
     if not equations:
-        loss = "the loss on held-out rows" if held_out else "the loss"
-        return Ending(Status.CONVERGED, f"Converged at step {step}: {loss} {state}.")
-    worst = max(equations, key=equations.__getitem__)
+        return Ending(Status.CONVERGED, f"Converged at step {step}: the loss on any held-out rows {state}.")
+    worst = max(overfitted or equations, key=equations.__getitem__)
     residual = f"the relative residual on fresh points is {equations[worst]:.1e}, in {worst!r}"
-    if overfitted and equations[worst] > _SOLVED**2:
-        advice = f"Give {', '.join(map(repr, overfitted))} more points, or leave them to `fit`."
-        return Ending(
-            Status.STALLED,
-            f"Stalled at step {step}: the fixed points are fitted, but {residual}. {advice}",
-        )
-    if equations[worst] > _SOLVED:
-        advice = "Try a finer or larger model, and check that the terms do not contradict each other."
-        return Ending(Status.STALLED, f"Stalled at step {step}: {residual}. {advice}")
-    return Ending(Status.CONVERGED, f"Converged at step {step}: {residual}, and {state}.")
+    if overfitted:
+        advice = f"It holds at its fixed points. Give {worst!r} more points if it should hold everywhere."
+    elif equations[worst] > _SOLVED:
+        advice = "The model may be too coarse or in a local minimum, or the terms may conflict."
+        advice += " Noisy data pulls against equations: give it a lower `weight`." * data
+    else:
+        return Ending(Status.CONVERGED, f"Converged at step {step}: {residual}, and {state}.")
+    return Ending(Status.STALLED, f"Stalled at step {step}: {residual}. {advice}")
 
 
 def broken(squares: Squares, step: int, singular: Sequence[str] = ()) -> Ending | None:
     """The end of a run in which some term, or its derivative, is not finite."""
-    advice = "Check that the term is finite on its whole region."
+    advice = "Check that the term is finite on its whole region, for the model as it starts too."
     if names := [repr(name) for name, values in squares.items() if not np.isfinite(values).all()]:
         return Ending(
             Status.DIVERGED, f"Diverged at step {step}, in the loss of {', '.join(names)}. {advice}"

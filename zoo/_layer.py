@@ -32,7 +32,8 @@ class Layer(eqx.Module):
     def __init__(self, knots: Knots, noise: Float[Array, "outputs inputs size_and_base"]) -> None:
         """Start from `noise` of unit variance: small splines, on bases that keep the signal's size."""
         self.knots = knots
-        self.coefficients = 0.1 * noise[..., 1:]
+        # Noise on a fine grid is steep, and would riddle the loss with local minima.
+        self.coefficients = 0.1 * min(1, 10 / knots.cells) ** 2 * noise[..., 1:]
         self.spline_weights = jnp.ones_like(noise[..., 0])
         self.base_weights = noise[..., 0] / len(knots.low) ** 0.5
 

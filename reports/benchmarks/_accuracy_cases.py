@@ -39,7 +39,7 @@ PATCHES = Shape(
 )
 SINES = Shape("Sine MLP, 2 × 32", partial(MLP, [2, 32, 32, 1], activation=jnp.sin))
 SMOOTH = fbkan((2, 2), 4, (12, 1), (13, 5))
-WAVE = fbkan((2, 2), 6, (12, 1), (13, 7))
+WAVE = fbkan((2, 2), 5, (16, 1), (13, 5))
 NOISY = fbkan((4,), 5, (5, 5), (3, 3))
 LARGE = fbkan((16, 16), 5, (7, 4), (5, 5))
 

@@ -78,7 +78,7 @@ def _rival(problem: Problem, set_up: tuple[Any, ...], seed: int) -> Record:
 def _large() -> Record:
     """It runs in a process of its own, whose peak memory is then its own."""
     with jax.enable_x64():
-        run = _train(helmholtz(4, 4), LARGE, 0, time_limit=2 * T)
+        run = _train(helmholtz(4, 4), LARGE, 0, steps=5)
     return run | {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
 
 

@@ -33,6 +33,8 @@ class Newton(AbstractStepper):
     best: Check
     watch: Watch
     step: int
+    start: Any
+    """The model that the run began with, until it has been tried again with smoothing."""
     ending: Ending | None = None
 
     @staticmethod
@@ -40,7 +42,9 @@ class Newton(AbstractStepper):
     def begin(setting: Setting, model: Any, step: int = 0, damping: float = _FIRST_DAMPING) -> "Newton":
         setting = setting.sized(model)
         check = setting.check(widened(model), Dials(damping), step)
-        return Newton(setting, check, check, Watch(check.squares), step, broken(check.squares, step))
+        return Newton(
+            setting, check, check, Watch(check.squares), step, check.model, broken(check.squares, step)
+        )
 
     @property
     def model(self) -> Any:
@@ -74,8 +78,8 @@ class Newton(AbstractStepper):
             smoothing = before.dials.smoothing and tuple(update.smoothing for update in updates)
             after = after._replace(dials=Dials(damping, before.dials.level, smoothing))
         best = self._better(after)
-        watch = self.watch.seen(best.squares, before.scales, (was, now, updates[-1].loss), noisy, solved)
-        return Newton(setting, after, best, watch, self.step + 1)._judged(), losses
+        watch = self.watch.seen(after.squares, before.scales, (was, now, updates[-1].loss), noisy, solved)
+        return Newton(setting, after, best, watch, self.step + 1, self.start)._judged(), losses
 
     def moved(self, model: Any, carriers: dict[str, Carrier], rate_scale: float) -> "Newton":
         damping = min(max(100 * self.best.dials.damping, 1e-8), _FIRST_DAMPING)
@@ -107,12 +111,16 @@ class Newton(AbstractStepper):
             return self._resumed(level=dials.level + 1)
         if setting.can_smooth and not dials.smoothing and (stalled or watch.strikes >= 5):
             return self._resumed(smoothing=(0.0,) * len(setting.groups))
+        if stalled and dials.smoothing and self.start is not None:
+            # A network may have folded itself around the noise, in a way that no later smoothing undoes.
+            check = setting.check(self.start, dials._replace(damping=_FIRST_DAMPING), self.step)
+            return dataclasses.replace(self, current=check, watch=Watch(check.squares), start=None)
         return self._ended(exact=False) if stalled else self
 
     def _resumed(self, **changes: Any) -> "Newton":
         check = self.setting.check(self.best.model, self.best.dials._replace(**changes), self.step)
         watch = Watch(check.squares) if "smoothing" in changes else self.watch.renewed(check.squares)
-        return Newton(self.setting, check, check, watch, self.step)
+        return dataclasses.replace(self, current=check, best=check, watch=watch)
 
     def _ended(self, exact: bool) -> "Newton":
         """The verdict rests on each equation's whole region, wherever its own points lie."""
@@ -128,7 +136,9 @@ class Newton(AbstractStepper):
             )
         equations = {n: size for n, size in anywhere.items() if not isinstance(setting.sources[n], Observed)}
         # The best model may be an early one, if every later step gained on the fixed points alone.
-        overfitted = [n for n in pinned if anywhere[n] > 1e-6 and (anywhere[n] > 10 * own[n] or self.watch.gap > 100)]
+        overfitted = [
+            n for n in pinned if anywhere[n] > 1e-6 and (anywhere[n] > 10 * own[n] or self.watch.gap > 100)
+        ]
         ending = verdict(
             self.step, equations, overfitted, exact and not pinned, len(equations) < len(anywhere)
         )

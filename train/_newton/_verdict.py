@@ -28,12 +28,12 @@ class Watch(NamedTuple):
     """The steps in a row that gained far more on their own points than on fresh ones."""
 
     def seen(
-        self, best: Squares, scales: Scales, losses: tuple[float, float, float], noisy: bool, solved: bool
+        self, squares: Squares, scales: Scales, losses: tuple[float, float, float], noisy: bool, solved: bool
     ) -> "Watch":
         """Take in a step.
 
         Args:
-            best: The best check so far.
+            squares: The check after it.
             scales: The terms' present scales.
             losses: The loss on fresh points before and after the step, and after it on its own points.
             noisy: Whether noise may put a floor under the loss, so that small gains count.
@@ -41,8 +41,8 @@ class Watch(NamedTuple):
         """
         before, fresh, trained = losses
         gap = min(fresh / trained, 1e12) if trained > 0 else 1e12
-        gained = loss_of(best, scales) < (0.995 if noisy else 0.9) * loss_of(self.mark, scales)
-        mark, idle = (best, 0) if gained else (self.mark, self.idle + (6 if solved else 1))
+        gained = loss_of(squares, scales) < (0.995 if noisy else 0.9) * loss_of(self.mark, scales)
+        mark, idle = (squares, 0) if gained else (self.mark, self.idle + (6 if solved else 1))
         strikes = self.strikes + 1 if gap > 2 and fresh > 0.7 * before else 0
         return Watch(mark, idle, (self.gap * gap) ** 0.5, strikes)
 

@@ -16,7 +16,7 @@ from ._plots import plot_solution
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--figure", type=Path, default=Path("out/demo.png"))
-    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--steps", type=int, default=60)
     options = parser.parse_args(arguments)
     options.figure.parent.mkdir(parents=True, exist_ok=True)
 

@@ -20,9 +20,9 @@ matplotlib.use("Agg")
 
 @pytest.fixture(autouse=True)
 def effort(request):
-    """Most tests run each program once, and are quicker if XLA does not polish it. Training is not."""
-    trains = request.path.parent.name in ("train", "reports") and "equations" not in request.path.name
-    jax.config.update("jax_disable_most_optimizations", not trains)
+    """Most tests run each program a few times, and are quicker if XLA does not polish it."""
+    polished = request.node.get_closest_marker("optimised") is not None
+    jax.config.update("jax_disable_most_optimizations", not polished)
 
 
 @pytest.fixture

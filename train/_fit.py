@@ -64,23 +64,15 @@ def fit(
         raise ValueError(f"`time_limit` is a positive number of seconds, but is {time_limit}.")
     clock, schedule = Clock(time.perf_counter(), float(time_limit or math.inf)), schedule or GridSchedule({})
     steps, every = _count(steps, "`steps`"), _count(every, "`every`")
-    request = Request(
-        optimiser,
-        steps,
-        time_limit is not None,
-        _count(batch_size, "`batch_size`"),
-        schedule.grids,
-        early_stopping,
-    )
+    size = _count(batch_size, "`batch_size`")
+    request = Request(optimiser, steps, time_limit is not None, size, schedule.grids, early_stopping)
     schedule.check(model, steps or math.inf)
     require_cover(model, problem)
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
     stepper, most, usual, watch = choose(model, problem, request, key)
     schedule.check(model, most)
-    every = every or usual
-    run = _measured(
-        Run(stepper, Result(model, History(problem.names), stepper.recipe), clock).at(stepper), measure
-    )
+    every, result = every or usual, Result(model, History(problem.names), stepper.recipe)
+    run = _measured(Run(stepper, result, clock).at(stepper), measure)
     shown = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     try:
         with tqdm(total=most, unit="step", disable=not shown) as bar:

@@ -41,7 +41,7 @@ SINES = Shape("Sine MLP, 2 × 32", partial(MLP, [2, 32, 32, 1], activation=jnp.s
 SMOOTH = fbkan((2, 2), 4, (12, 1), (13, 5))
 WAVE = fbkan((2, 2), 5, (16, 1), (13, 5))
 NOISY = fbkan((4,), 5, (5, 5), (3, 3))
-LARGE = fbkan((16, 16), 5, (7, 4), (5, 5))
+LARGE = fbkan((16, 16), 5, (7, 5), (5, 5))
 
 
 class Entry(NamedTuple):

@@ -35,10 +35,30 @@ def _residual(term: Any, x: Array, u: Any, params: Any) -> Array:
     return term.at(lambda name: field.evaluate(field.plan(x[None], (name,)))[name][:, 0], 1, x, None)
 
 
+def _network(low: np.ndarray, high: np.ndarray, frequency: float, key: Array) -> tuple[Any, Any]:
+    return jinns.nn.PINN_MLP.create(
+        key=key,
+        eq_type="PDEStatio",
+        eqx_list=(
+            (eqx.nn.Linear, 2, 32),
+            (jnp.sin,),
+            (eqx.nn.Linear, 32, 32),
+            (jnp.sin,),
+            (eqx.nn.Linear, 32, 1),
+        ),
+        input_transform=lambda x, _: frequency * (2 * x - low - high) / (high - low),
+    )
+
+
 def train(problem: Problem, set_up: SetUp, seconds: float, seed: int) -> list[tuple[float, float]]:
     """Train until `seconds` have passed, compilation included, and give the time and error of each step."""
     pde, *conditions = problem.parts
     sides = [(term, 2 * axis + side) for term in conditions for axis, side in term.collocation.region.faces]
+    # jinns takes one weight for all its conditions, so each side's share goes into its residual.
+    shares = [
+        set_up.rate_weight if isinstance(term, InitialRate) else 1 / len(term.collocation.region.faces)
+        for term, _ in sides
+    ]
     low, high = np.array(problem.bounds).T
     began, seen = time.perf_counter(), []
 
@@ -65,18 +85,7 @@ def train(problem: Problem, set_up: SetUp, seconds: float, seed: int) -> list[tu
             return self, io_callback(look, jax.ShapeDtypeStruct((), bool), params), jnp.zeros(()), False
 
     model_key, data_key = jax.random.split(jax.random.PRNGKey(seed))
-    u, weights = jinns.nn.PINN_MLP.create(
-        key=model_key,
-        eq_type="PDEStatio",
-        eqx_list=(
-            (eqx.nn.Linear, 2, 32),
-            (jnp.sin,),
-            (eqx.nn.Linear, 32, 32),
-            (jnp.sin,),
-            (eqx.nn.Linear, 32, 1),
-        ),
-        input_transform=lambda x, _: set_up.frequency * (2 * x - low - high) / (high - low),
-    )
+    u, weights = _network(low, high, set_up.frequency, model_key)
     params = jinns.parameters.Params(nn_params=weights, eq_params={})
     data = jinns.data.CubicMeshPDEStatio(
         key=data_key,
@@ -87,10 +96,6 @@ def train(problem: Problem, set_up: SetUp, seconds: float, seed: int) -> list[tu
         min_pts=tuple(low),
         max_pts=tuple(high),
     )
-    shares = [
-        set_up.rate_weight if isinstance(term, InitialRate) else 1 / len(term.collocation.region.faces)
-        for term, _ in sides
-    ]
     loss = jinns.loss.LossPDEStatio(
         u=u,
         dynamic_loss=Equation(),

@@ -15,6 +15,7 @@ from kanzoo.train._minibatches import Minibatches
 from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import FBKAN, KAN, MLP, partition, predict
 
+pytestmark = pytest.mark.optimised
 ADAM, KEY = optax.adam(1e-2), jax.random.key(0)
 LINE = Box(x=(0, 1))
 SINE = catalogue.sampled(lambda p: jnp.sin(6 * p.x), LINE, 200, key=KEY)

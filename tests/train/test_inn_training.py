@@ -7,6 +7,7 @@ import pytest
 
 from kanzoo.problems import Box, Data, Problem, Residual, catalogue, classification, regression
 from kanzoo.train import GridSchedule, fit
+from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import (
     CP,
     FBKAN,
@@ -24,6 +25,7 @@ from kanzoo.zoo import (
     predict,
 )
 
+pytestmark = pytest.mark.optimised
 KEY = jax.random.key(0)
 SQUARE = Box(x=(0, 1), y=(0, 1))
 WAVES = catalogue.sampled(lambda p: jnp.sin(5 * p.x + 3 * p.y), SQUARE, 2000, key=KEY)  # of rank 2
@@ -64,7 +66,7 @@ def test_modes_train_one_group_at_a_time():
 def test_the_learned_activation_finds_the_sine():
     problem = catalogue.sampled(lambda p: jnp.sin(2 * jnp.pi * p.x), Box(x=(0, 1)), 1000, key=KEY)
     model = INN(1, 1, bounds=(0, 1), segments=5, modes=1, basis=Patch(2, 1, activation=Learned()), key=KEY)
-    result = fit(model, problem, steps=20_000, batch_size=128, key=KEY)
+    result = fit(model, problem, scheduled_adam(20_000), steps=20_000, batch_size=128, key=KEY)
     linear, sine, tanh = np.abs(result.model.axes[0].basis.activation.mixture)
     assert result.error < 1e-4 and sine > 30 * max(linear, tanh)
 
@@ -75,7 +77,8 @@ def test_trainable_nodes_halve_the_error_on_two_peaks():
         INN(2, 1, bounds=problem.bounds, basis=Linear(), trainable_nodes=t, key=KEY) for t in (False, True)
     ]
     uniform, moved = (
-        fit(m, problem, steps=10_000, batch_size=512, schedule=schedule, key=KEY) for m in models
+        fit(m, problem, scheduled_adam(10_000), steps=10_000, batch_size=512, schedule=schedule, key=KEY)
+        for m in models
     )
     assert moved.error < uniform.error / 2
 
@@ -86,7 +89,7 @@ def test_an_inn_and_an_fbkan_solve_the_same_helmholtz():
         INN(2, 1, bounds=problem.bounds, segments=12, modes=4, basis=Patch(4, 4), key=KEY),
         FBKAN([2, 5, 1], bounds=problem.bounds, degree=5, key=KEY),
     ):
-        assert fit(model, problem, steps=25, key=KEY).error < 0.01
+        assert fit(model, problem, steps=12, key=KEY).error < 0.01
 
 
 @pytest.mark.parametrize(

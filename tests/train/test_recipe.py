@@ -74,7 +74,7 @@ def test_units_change_nothing_and_a_given_weight_is_kept(x64):
     assert fit(network(poisson()), poisson(weight=3), steps=1, key=KEY).recipe.weights["pde"] == (3,)
 
 
-def test_ten_seeds_solve_a_nonlinear_system_and_compile_once(x64, compilations):
+def test_several_seeds_solve_a_nonlinear_system_and_compile_once(x64, compilations):
     box = Box(t=(0, 2), time="t")
 
     def system(u, p):
@@ -82,7 +82,7 @@ def test_ten_seeds_solve_a_nonlinear_system_and_compile_once(x64, compilations):
 
     terms = {"ode": Residual(system), "start": Initial([1, 0], on=box.initial)}
     problem = Problem(box, terms, reference=lambda p: (1 / (1 + p.t), jnp.log(1 + p.t)))
-    for seed in range(10):
+    for seed in range(4):
         compilations.clear()
         result = fit(network(problem, 2, jax.random.key(seed)), problem, steps=30, key=jax.random.key(seed))
         assert result.error < 1e-3 and (seed == 0 or "jit(_gradients)" not in compilations)

@@ -11,6 +11,7 @@ from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import FBKAN, KAN, MLP, share_outside
 from kanzoo.zoo._extension import regrid
 
+pytestmark = pytest.mark.optimised
 KEY = jax.random.key(0)
 CHIRP = catalogue.chirp(points=400, key=KEY)
 

@@ -12,6 +12,7 @@ from kanzoo.train import fit
 from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import FBKAN, INN, KAN, MLP, extend_grid, predict
 
+pytestmark = pytest.mark.optimised
 KEY, ADAM = jax.random.key(0), optax.adam(0.01)
 XS = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [1, 1, 0]
 YS = np.stack([np.sin(3 * XS[:, 0]) * XS[:, 1], np.cos(2 * XS[:, 0] + XS[:, 1])], axis=1)

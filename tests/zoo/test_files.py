@@ -11,6 +11,7 @@ import pytest
 
 from kanzoo.zoo import FBKAN, KAN, MLP, extend_grid, load, predict, save
 
+pytestmark = pytest.mark.optimised
 XS = np.random.default_rng(0).uniform((-1, 0), (2, 5), (20, 2))
 WITNESSES = Path(__file__).parent / "format-1"
 

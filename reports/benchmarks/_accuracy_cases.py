@@ -11,6 +11,10 @@ from ..._common.checks import Key
 from ...problems import Box, Dirichlet, Point, Problem, Residual, Solution, catalogue
 from ...zoo import FBKAN, INN, MLP, BSplines, Full, Patch
 
+T = 60
+"""The seconds that jinns gets."""
+RESCALINGS = {"as it is": (1, 1), "the equation times 1e6": (1e6, 1), "the domain times 1e3": (1, 1e3)}
+
 helmholtz = partial(catalogue.helmholtz, points=None, boundary_points=None, weight=None)
 wave = partial(catalogue.wave, points=None, boundary_points=None, initial_points=None, weight=None)
 

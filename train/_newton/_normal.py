@@ -37,10 +37,9 @@ class Jacobian:
         starts = range(0, count if self.stencil.count > 1 else 0, piece_length())
         firsts = [pieces(_first, start + np.arange(piece_length())) for start in starts]
         firsts = np.concatenate(firsts or [np.zeros(count, np.int32)])[:count]
-        self._firsts, self._index = _tile(firsts, tile_length(self.stencil))
-        self._tiles = Kept(
-            lambda i: pieces(partial(_gradients, self._firsts[i]), self._index[i]), range(len(self._index))
-        )
+        owners, index = self._firsts, self._index = _tile(firsts, tile_length(self.stencil))
+        # A reference to `self` here would hold each step's tiles until the next garbage collection.
+        self._tiles = Kept(lambda i: pieces(partial(_gradients, owners[i]), index[i]), range(len(index)))
 
     def gram(self) -> Gram:
         stencil = self.stencil
@@ -51,10 +50,8 @@ class Jacobian:
 
     def pull(self, residuals: Float[np.ndarray, " rows"]) -> Blocks:
         """Jᵀr."""
-        result, dealt = (
-            np.zeros((self.stencil.count, self.stencil.size)),
-            np.append(residuals, 0)[self._index],
-        )
+        result = np.zeros((self.stencil.count, self.stencil.size))
+        dealt = np.append(residuals, 0)[self._index]
         for firsts, tiles, part in zip(self._firsts, self._tiles, dealt, strict=True):
             result = _add_pull(self.stencil, result, firsts, tiles, part)
         return np.asarray(result)
@@ -74,9 +71,8 @@ def _tile(
     padding = tiles * length - counts
     owners = np.pad(np.repeat(blocks, tiles), (0, -tiles.sum() % per_piece))
     index = np.full(len(owners) * length, len(firsts))
-    index[np.arange(len(firsts)) + np.repeat(np.cumsum(padding) - padding, counts)] = np.argsort(
-        firsts, stable=True
-    )
+    slots = np.arange(len(firsts)) + np.repeat(np.cumsum(padding) - padding, counts)
+    index[slots] = np.argsort(firsts, stable=True)
     return owners.reshape(-1, per_piece), index.reshape(-1, per_piece, length)
 
 
@@ -123,6 +119,5 @@ def _add_products(stencil: Stencil, matrix: Gram, firsts: Array, tiles: Tiles) -
 @partial(jax.jit, static_argnums=0)
 def _add_pull(stencil: Stencil, result: Blocks, firsts: Array, tiles: Tiles, residuals: Array) -> Array:
     blocks = firsts[:, None] + np.array([stencil.offsets], np.int32)
-    return (
-        jnp.asarray(result).at[blocks].add(einsum("tapn,tn->tap", tiles, residuals), mode="promise_in_bounds")
-    )
+    parts = einsum("tapn,tn->tap", tiles, residuals)
+    return jnp.asarray(result).at[blocks].add(parts, mode="promise_in_bounds")

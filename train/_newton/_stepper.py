@@ -106,7 +106,7 @@ class Newton(AbstractStepper):
             return self._ended(exact=True)
         stalled, growing = watch.stalled(self.step), setting.growing(dials.level)
         unused = any(isinstance(source, Observed) for source in growing)
-        due = stalled or self.step >= STAGE * (dials.level + 1) if unused else stalled and watch.gap > 1.2
+        due = (stalled or self.step >= STAGE * (dials.level + 1)) if unused else (stalled and watch.gap > 1.2)
         if growing and (due or watch.overfitting):
             return self._resumed(level=dials.level + 1)
         if setting.can_smooth and not dials.smoothing and (stalled or watch.strikes >= 5):

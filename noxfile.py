@@ -11,7 +11,7 @@ nox.options.reuse_venv = "yes"
 
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
-BENCHMARKS = ["kan-speed", "inn-speed", "accuracy"]
+BENCHMARKS = ["kan-speed", "inn-speed", "solve-speed", "accuracy"]
 
 
 def install(session: nox.Session, *groups: str, gpu: bool = False) -> None:
@@ -55,7 +55,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def typecheck(session: nox.Session) -> None:
     """Check the source's types with pyright."""
-    install(session, "typecheck")
+    install(session, "typecheck", "mesh")
     session.run("pyright", "--pythonpath", str(Path(session.bin) / "python"))
 
 
@@ -84,7 +84,7 @@ def benchmark_gpu(session: nox.Session) -> None:
 @nox.session
 def reports(session: nox.Session) -> None:
     """Rewrite docs/results.md from the stored results, after rerunning any studies that are named."""
-    install(session)
+    install(session, "mesh")
     session.run("python", "-m", "kanzoo.reports", *session.posargs)
 
 

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from .._common.checks import Integer, Key, Table, as_table
 from .._common.numerics import split_origin
-from ._regions import AbstractRegion, Box
+from ._regions import AbstractDomain, AbstractRegion, Box
 from ._samplers import AbstractSampler, Uniform
 from ._term import Sample, as_count
 
@@ -32,10 +32,8 @@ class Collocation(eqx.Module):
     def extent(self) -> np.ndarray:
         return np.array(self.box.bounds).T if self.given is None else np.asarray(self.given.points)
 
-    def bind(self, domain: Box, name: str) -> "Collocation":
-        region = domain if self.region is None else self.region
-        if region.box.names != domain.names:
-            raise ValueError(f"The term {name!r} is on coordinates {region.box.names}, not {domain.names}.")
+    def bind(self, domain: AbstractDomain, name: str) -> "Collocation":
+        region = domain.place_of(self.region, name)
         count = region.count(self.count, name)
         if self.given is not None:
             self.given.require_axes(domain, name)

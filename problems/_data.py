@@ -11,7 +11,7 @@ from .._common.checks import Integer, Key, Table, as_table, checked
 from .._common.field import AbstractField
 from .._common.jets import Jet, Partials
 from .._common.numerics import Origin, locate, relative_distance, split_origin
-from ._regions import Box
+from ._regions import AbstractDomain
 from ._term import AbstractTerm, Sample, Weight, as_count, as_weight
 
 
@@ -41,7 +41,7 @@ class AbstractObserved(AbstractTerm):
         """The same term on some of its rows."""
         return eqx.tree_at(lambda term: term.rows, self, self.rows.select(index))
 
-    def bind(self, domain: Box, name: str) -> AbstractTerm:
+    def bind(self, domain: AbstractDomain, name: str) -> AbstractTerm:
         self.rows.require_axes(domain, name)
         return self
 

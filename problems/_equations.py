@@ -1,7 +1,7 @@
 """Terms that hold at points: equations, and boundary and initial conditions."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._common.checks import Key, Table, as_table, checked
+from .._common.checks import Integer, Key, Table, as_table, checked
 from .._common.field import AbstractField
 from .._common.jets import Jet, Partial, Partials
 from ._collocation import Collocation, collocate
-from ._regions import AbstractRegion, Box
+from ._regions import AbstractDomain, AbstractRegion
 from ._samplers import AbstractSampler
 from ._term import AbstractTerm, Sample, Weight, as_weight
 from ._views import Point, Solution, as_vector
@@ -36,7 +36,7 @@ class AbstractEquation(AbstractTerm):
     def extent(self) -> np.ndarray:
         return self.collocation.extent
 
-    def bind(self, domain: Box, name: str) -> AbstractTerm:
+    def bind(self, domain: AbstractDomain, name: str) -> AbstractTerm:
         return eqx.tree_at(lambda term: term.collocation, self, self.collocation.bind(domain, name))
 
     def sample(self, key: Key) -> Sample:
@@ -102,12 +102,13 @@ class Residual(AbstractEquation):
 class AbstractCondition(AbstractEquation):
     """Something read from the solution equals `value`: a number, one for each output, or a function of `p`.
 
-    `on` says where. The other arguments are those of `Residual`.
+    `on` says where, and `outputs` which of them, if not all. The other arguments are those of `Residual`.
     """
 
     value: Callable[[Point], Any] | np.ndarray | Array
     collocation: Collocation
     weight: Weight
+    outputs: tuple[int, ...] | None = eqx.field(static=True)
 
     @checked
     def __init__(
@@ -115,18 +116,22 @@ class AbstractCondition(AbstractEquation):
         value: Any,
         *,
         on: AbstractRegion,
+        outputs: Integer | Sequence[Integer] | None = None,
         points: Table = None,
         sampler: AbstractSampler | None = None,
         weight: ArrayLike | None = None,
     ) -> None:
         self.value = value if callable(value) else as_table(np.atleast_1d(value), "The condition's value")
+        self.outputs = None if outputs is None else tuple(np.array(outputs, ndmin=1).tolist())
+        if self.outputs == ():
+            raise ValueError("`outputs` selects no outputs.")
         self.collocation, self.weight = collocate(on, points, sampler), as_weight(weight)
 
     @abc.abstractmethod
     def read(self, u: Solution) -> Array: ...
 
     def __call__(self, u: Solution, p: Point) -> Any:
-        value = self.value(p) if callable(self.value) else self.value
+        u, value = u.only(self.outputs), self.value(p) if callable(self.value) else self.value
         return self.read(u) - as_vector(value, "The condition's value", len(u))
 
 

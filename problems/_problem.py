@@ -14,12 +14,12 @@ from jaxtyping import Array, ArrayLike, Float
 from .._common.checks import Integer, Key, Table, as_table, checked
 from .._common.field import AbstractField, Plan, as_field
 from .._common.jets import Partials, order_of
-from .._common.numerics import Bounds, scattered
+from .._common.numerics import Bounds
 from ._data import AbstractObserved, Data
 from ._labels import Labels
-from ._regions import Box
+from ._regions import AbstractDomain, Box, box_named
 from ._term import AbstractTerm, Sample
-from ._views import Point, as_vector
+from ._views import Point, evaluate
 
 Batch = dict[str, Sample]
 Reference = Callable[[Point], Any] | AbstractObserved | None
@@ -31,18 +31,20 @@ class Problem(eqx.Module):
     """What a model is trained to satisfy. It knows nothing of models, subdomains or optimisers.
 
     Args:
-        domain: The box on which the solution is sought.
+        domain: The region on which the solution is sought.
         terms: The parts of the loss, by name.
         reference: The exact solution as a function of `p`, or held-out rows. It only measures errors.
     """
 
-    domain: Box
+    domain: AbstractDomain
     parts: tuple[AbstractTerm, ...]
     reference: Reference
     names: tuple[str, ...] = eqx.field(static=True)
 
     @checked
-    def __init__(self, domain: Box, terms: Mapping[str, Any], *, reference: Reference = None) -> None:
+    def __init__(
+        self, domain: AbstractDomain, terms: Mapping[str, Any], *, reference: Reference = None
+    ) -> None:
         if not terms:
             raise ValueError("A problem needs at least one term.")
         for name, term in terms.items():
@@ -103,21 +105,20 @@ class Problem(eqx.Module):
         """The points and true values against which errors are measured."""
         if isinstance(self.reference, AbstractObserved):
             return self.reference
-        low, high = np.array(self.bounds).T
-        xs = low + (high - low) * scattered(_TEST_POINTS, len(low))
+        xs = self.domain.scatter(_TEST_POINTS)
         return Data(xs, self.exact(xs))
 
     def exact(self, xs: Table) -> Float[np.ndarray, "points outputs"]:
         """The reference solution at each row of `xs`, in float64."""
         if not callable(self.reference):
             raise ValueError("This problem has no exact solution: give it a function as `reference`.")
-        return evaluate(self.reference, self.domain, as_table(xs, "xs", len(self.domain.names)))
+        return evaluate(self.reference, self.domain.names, as_table(xs, "xs", len(self.domain.names)))
 
     def _plan(self, name: str, field: AbstractField, sample: Sample) -> Plan:
         return field.plan(jnp.asarray(sample.offsets), self._partials(name, field, sample), sample.origin)
 
     def _partials(self, name: str, field: AbstractField, sample: Sample) -> Partials:
-        with _blaming(name):
+        with blaming(name):
             partials = self.terms[name].partials(field, sample)
         if (order := order_of(partials)) > field.highest_order:
             raise ValueError(
@@ -169,26 +170,11 @@ def box_around(xs: np.ndarray) -> Box:
     low, high = xs.min(0), xs.max(0)
     constant = high - low <= 4 * np.spacing(np.abs(high))
     margin = np.where(constant, np.maximum(np.abs(high), 1), 0)
-    intervals: dict[str, Any] = {
-        f"x{i}": ends for i, ends in enumerate(zip(low - margin, high + margin, strict=True))
-    }
-    return Box(**intervals)
-
-
-def evaluate(
-    function: Callable[[Point], Any], box: Box, xs: np.ndarray
-) -> Float[np.ndarray, "points outputs"]:
-    """A function of `p` at each row of `xs`, in float64 whatever JAX's default is."""
-
-    def at(x: Array) -> Array:
-        return as_vector(function(Point(box.names, x, None)), "The reference solution")
-
-    with jax.enable_x64():
-        return as_table(np.asarray(jax.jit(jax.vmap(at))(xs.astype(float)), float), "The reference solution")
+    return box_named([f"x{i}" for i in range(len(low))], np.stack([low - margin, high + margin], axis=1))
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     """Name the term in any error that its functions raise."""
     try:
         yield

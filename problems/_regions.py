@@ -1,6 +1,7 @@
 """Where terms apply: boxes and their faces."""
 
 import abc
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -9,9 +10,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.checks import Number, Table, as_bounds, checked
-from .._common.numerics import Bounds, Origin, absolute_bounds, split_origin
+from .._common.numerics import Bounds, Origin, absolute_bounds, scattered, split_origin
+from ._views import axis_of
 
-_ROUNDING = 2e-6
+ROUNDING = 2e-6
 _RESERVED = ("coordinates", "normal", "unknowns")
 
 
@@ -37,47 +39,87 @@ class AbstractRegion(eqx.Module):
         """How many points cover the region as well as `inside` points cover its box."""
 
 
-class Box(AbstractRegion):
+class AbstractDomain(AbstractRegion):
+    """A region on which a solution can be sought. `box` is the smallest box around it."""
+
+    @property
+    def bounds(self) -> Bounds:
+        """One (low, high) for each coordinate, as a model's constructor takes them."""
+        return absolute_bounds(self.box.origin, np.asarray(self.box.limits, float))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.box.coordinates
+
+    def count(self, asked: int | None, name: str) -> int:
+        return asked or 1024
+
+    def matching(self, inside: int) -> int:
+        return inside
+
+    def place_of(self, region: AbstractRegion | None, name: str) -> AbstractRegion:
+        """Where the term `name` applies in a problem on this domain, if it was given `on=region`."""
+        region = self if region is None else region
+        if region.box.names != self.names:
+            raise ValueError(f"The term {name!r} is on coordinates {region.box.names}, not {self.names}.")
+        region.count(None, name)
+        return region
+
+    def scatter(self, count: int) -> Float[np.ndarray, "_ axes"]:
+        """About `count` even points, in float64, that no sampler draws."""
+        (low, high), drawn = np.array(self.bounds).T, count
+        while True:
+            points = low + (high - low) * scattered(drawn, len(low))
+            if len(points := points[self.contains(points)]) >= count or drawn > 256 * count:
+                return points[:count]
+            drawn *= 4
+
+
+class Box(AbstractDomain):
     """A product of named intervals, as in `Box(x=(-1, 1), t=(0, 2), time="t")`.
 
     Args:
         time: The coordinate that is time, if any. `boundary` is then spatial, and `initial` is the start.
+        parameters: The coordinates that are parameters of the equation, which `boundary` leaves out too.
         **bounds: A (low, high) for each coordinate, in the order of the model's inputs.
     """
 
     origin: Origin
     limits: Float[np.ndarray | Array, "axes 2"]
     """The bounds, measured from the origin."""
-    names: tuple[str, ...] = eqx.field(static=True)
+    coordinates: tuple[str, ...] = eqx.field(static=True)
     time: str | None = eqx.field(static=True)
+    parameters: tuple[str, ...] = eqx.field(static=True)
 
     @checked
-    def __init__(self, *, time: str | None = None, **bounds: Table) -> None:
+    def __init__(
+        self, *, time: str | None = None, parameters: str | Sequence[str] = (), **bounds: Table
+    ) -> None:
         if not bounds or set(bounds) & set(_RESERVED):
             raise ValueError(
                 f"A box needs coordinates, as in `Box(x=(0, 1))`, none of them among {_RESERVED}."
             )
         table = np.concatenate([as_bounds(interval, [name]) for name, interval in bounds.items()])
-        self.names, self.time = tuple(bounds), time
+        self.coordinates, self.time = tuple(bounds), time
+        self.parameters = (parameters,) if isinstance(parameters, str) else tuple(parameters)
         self.origin, corners = split_origin(table.T)
         self.limits = corners.T
-        if time is not None:
-            axis_of(self.names, time)
+        for name in self.parameters if time is None else (time, *self.parameters):
+            axis_of(self.names, name)
 
     @property
     def box(self) -> "Box":
         return self
 
     @property
-    def bounds(self) -> Bounds:
-        """One (low, high) for each coordinate, as a model's constructor takes them."""
-        return absolute_bounds(self.origin, np.asarray(self.limits, float))
+    def spatial(self) -> list[int]:
+        """The axes that are neither time nor parameters."""
+        return [axis for axis, name in enumerate(self.names) if name not in (self.time, *self.parameters)]
 
     @property
     def boundary(self) -> "Faces":
-        """Every face, except the start and the end of time."""
-        axes = [axis for axis, name in enumerate(self.names) if name != self.time]
-        return Faces(self, tuple((axis, side) for axis in axes for side in (0, 1)))
+        """Both faces of every spatial coordinate."""
+        return Faces(self, tuple((axis, side) for axis in self.spatial for side in (0, 1)))
 
     @property
     def initial(self) -> "Faces":
@@ -97,7 +139,7 @@ class Box(AbstractRegion):
         axis = axis_of(self.names, name)
         low, high = self.bounds[axis]
         side = int(value > (low + high) / 2)
-        if not abs(value - (low, high)[side]) <= _ROUNDING * (high - low):
+        if not abs(value - (low, high)[side]) <= ROUNDING * (high - low):
             raise ValueError(f"The face {name}={value} selects no points: {name} runs from {low} to {high}.")
         return Faces(self, ((axis, side),))
 
@@ -105,17 +147,11 @@ class Box(AbstractRegion):
         return (1 - unit) * self.limits[None, :, 0] + unit * self.limits[None, :, 1], None
 
     def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
-        return np.all(np.abs(self.to_unit(points) - 0.5) <= 0.5 + _ROUNDING, axis=1)
+        return np.all(np.abs(self.to_unit(points) - 0.5) <= 0.5 + ROUNDING, axis=1)
 
     def to_unit(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
         low, high = np.array(self.bounds).T
         return (points - low) / (high - low)
-
-    def count(self, asked: int | None, name: str) -> int:
-        return asked or 1024
-
-    def matching(self, inside: int) -> int:
-        return inside
 
 
 class Faces(AbstractRegion):
@@ -134,18 +170,17 @@ class Faces(AbstractRegion):
         # Each face takes a run of consecutive points, which keeps a low-discrepancy sequence even on it.
         axes, sides = np.array(self.faces)[np.arange(len(unit)) * len(self.faces) // len(unit)].T[..., None]
         across = axes == np.arange(unit.shape[1])
-        spatial = [name != self.box.time for name in self.box.names]
         x, _ = self.box.place(jnp.where(across, sides.astype(unit.dtype), unit))
-        return x, jnp.asarray((across * (2 * sides - 1))[:, spatial], x.dtype)
+        return x, jnp.asarray((across * (2 * sides - 1))[:, self.box.spatial], x.dtype)
 
     def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
         axes, sides = np.array(self.faces).T
-        on_a_face = np.any(np.abs(self.box.to_unit(points)[:, axes] - sides) <= _ROUNDING, axis=1)
+        on_a_face = np.any(np.abs(self.box.to_unit(points)[:, axes] - sides) <= ROUNDING, axis=1)
         return on_a_face & self.box.contains(points)
 
     def count(self, asked: int | None, name: str) -> int:
         if not self.faces:
-            raise ValueError(f"The term {name!r} selects no points: a box of time alone has no boundary.")
+            raise ValueError(f"The term {name!r} selects no points: a box without space has no boundary.")
         if asked is not None and asked < len(self.faces):
             raise ValueError(f"The term {name!r} has {asked} points for {len(self.faces)} faces.")
         return asked or len(self.faces) * (128 if len(self.box.names) > 1 else 1)
@@ -155,7 +190,10 @@ class Faces(AbstractRegion):
         return len(self.faces) * max(1, round(min(2.5 * inside ** (1 - 1 / axes), inside / (4 * axes))))
 
 
-def axis_of(names: tuple[str, ...], name: str) -> int:
-    if name not in names:
-        raise ValueError(f"There is no coordinate {name!r}: the coordinates are {', '.join(names)}.")
-    return names.index(name)
+def box_named(names: Sequence[str] | None, bounds: Float[np.ndarray, "axes 2"]) -> Box:
+    """The box with these bounds. Up to three coordinates are x, y and z by default."""
+    names = "xyz"[: len(bounds)] if names is None else names
+    intervals: dict[str, Any] = dict(zip(names, bounds, strict=False))
+    if not len(intervals) == len(names) == len(bounds):
+        raise ValueError(f"`names` needs {len(bounds)} different names, but is {tuple(names)}.")
+    return Box(**intervals)

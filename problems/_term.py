@@ -11,7 +11,7 @@ from .._common.checks import Integer, Key, Number, at_least
 from .._common.field import AbstractField, Plan
 from .._common.jets import Jet, Partials
 from .._common.numerics import ZERO, Origin
-from ._regions import Box
+from ._regions import AbstractDomain
 
 Weight = Float[np.ndarray | Array, ""] | None
 """An array, so that a new weight does not recompile. `None` means that the user gave none."""
@@ -33,7 +33,7 @@ class Sample(eqx.Module):
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def require_axes(self, domain: Box, name: str) -> None:
+    def require_axes(self, domain: AbstractDomain, name: str) -> None:
         if self.offsets.shape[1] != len(domain.names):
             raise ValueError(
                 f"The term {name!r} has points of shape {self.offsets.shape} for coordinates {domain.names}."
@@ -61,7 +61,7 @@ class AbstractTerm(eqx.Module):
         return ZERO
 
     @abc.abstractmethod
-    def bind(self, domain: Box, name: str) -> "AbstractTerm":
+    def bind(self, domain: AbstractDomain, name: str) -> "AbstractTerm":
         """The term as part of a problem on `domain`, checked and with its defaults filled in."""
 
     @abc.abstractmethod

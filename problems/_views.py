@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Real
+import numpy as np
+from jaxtyping import Array, Float, Shaped
 
+from .._common.checks import as_table
 from .._common.jets import Partial
-from ._regions import axis_of
 
 
 class Point:
     """One point. `p.x` is its coordinate named x, and `p.coordinates` holds them all."""
 
-    def __init__(
-        self, names: tuple[str, ...], coordinates: Float[Array, " axes"], normal: Array | None
-    ) -> None:
-        self._names, self.coordinates, self._normal = names, coordinates, normal
+    def __init__(self, names: tuple[str, ...], x: Array | tuple[Array, ...], normal: Array | None) -> None:
+        self._names, self._x, self._normal = names, x, normal
+
+    @property
+    def coordinates(self) -> Float[Array, " axes"]:
+        return jnp.asarray(self._x)
 
     @property
     def normal(self) -> Array:
@@ -28,7 +32,7 @@ class Point:
     def __getattr__(self, name: str) -> Array:
         if name.startswith("_"):
             raise AttributeError(name)
-        return self.coordinates[axis_of(self._names, name)]
+        return self._x[axis_of(self._names, name)]
 
 
 class Solution:
@@ -46,16 +50,29 @@ class Solution:
         values = self._read(tuple(sorted(axis_of(self._names, name) for name in coordinates)))
         return values[0] if self._size == 1 else values
 
+    def gradient(self, *coordinates: str) -> Array:
+        """The first derivatives along some coordinates, on a last axis: `u.gradient("x", "y")`."""
+        if not coordinates:
+            raise ValueError(f"Name the coordinates of the gradient, as in `gradient{self._names}`.")
+        return jnp.stack([self.d(name) for name in coordinates], axis=-1)
+
     def __len__(self) -> int:
         return self._size
 
     def __getitem__(self, index: int) -> "Solution":
-        if not -self._size <= index < self._size:
-            raise IndexError(f"The equation reads u[{index}], but the model has {self._size} outputs.")
-        return Solution(self._names, 1, lambda name: self._read(name)[index, None])
+        return self.only((index,))
+
+    def only(self, outputs: tuple[int, ...] | None) -> "Solution":
+        """Some of the outputs, or all of them for `None`."""
+        if outputs is None:
+            return self
+        for index in outputs:
+            if not -self._size <= index < self._size:
+                raise IndexError(f"The equation reads u[{index}], but the model has {self._size} outputs.")
+        return Solution(self._names, len(outputs), lambda n: jnp.stack([self._read(n)[i] for i in outputs]))
 
 
-def as_vector(value: Any, what: str, size: int | None = None) -> Real[Array, " components"]:
+def as_vector(value: Any, what: str, size: int | None = None) -> Shaped[Array, " components"]:
     """What a user's function returned for one point, without stray axes. A scalar serves for any `size`."""
     if value is None or isinstance(value, Solution):
         raise TypeError(f"{what} must be a number or a vector, such as `u.value`, but is {value}.")
@@ -66,3 +83,36 @@ def as_vector(value: Any, what: str, size: int | None = None) -> Real[Array, " c
     if array.squeeze().ndim > 1 or array.size not in (1, size or array.size or 1):
         raise ValueError(f"{what} has shape {array.shape} at one point; expected () or ({size or 'n'},).")
     return jnp.broadcast_to(array.ravel(), (size or array.size,))
+
+
+def axis_of(names: tuple[str, ...], name: str) -> int:
+    if name not in names:
+        raise ValueError(f"There is no coordinate {name!r}: the coordinates are {', '.join(names)}.")
+    return names.index(name)
+
+
+def evaluate(
+    function: Callable[[Point], Any],
+    names: tuple[str, ...],
+    xs: np.ndarray,
+    normals: np.ndarray | None = None,
+    what: str = "The reference solution",
+) -> Float[np.ndarray, "points outputs"]:
+    """A function of `p` at each row of `xs`, in float64 whatever JAX's default is."""
+
+    def at(row: tuple[Array, Array | None]) -> Array:
+        return as_vector(function(Point(names, *row)), what)
+
+    with jax.enable_x64():
+        values = jax.jit(lambda rows: jax.lax.map(at, rows, batch_size=1024))((xs.astype(float), normals))
+        return as_table(np.asarray(values, float), what)
+
+
+def chosen(
+    condition: Callable[[Point], Any], names: tuple[str, ...], xs: np.ndarray, normals: np.ndarray | None
+) -> np.ndarray:
+    """Whether each row of `xs` meets a condition."""
+    answers = evaluate(condition, names, xs, normals, "The condition") if len(xs) else np.zeros((0, 1))
+    if answers.shape[1] != 1 or not np.isin(answers, (0, 1)).all():
+        raise ValueError("The condition must give one Boolean at a point, as `lambda p: p.x > 0` does.")
+    return answers[:, 0] == 1

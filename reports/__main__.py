@@ -7,12 +7,15 @@ from pathlib import Path
 import jax
 
 from ._records import machines
-from .benchmarks import accuracy
+from .benchmarks import accuracy, solver
 from .benchmarks import inn as inn_speed
 from .benchmarks import kan as kan_speed
-from .studies import fbkan, inn, inn_cases
+from .studies import fbkan, galerkin, inn, inn_cases
 
-EXPERIMENTS = {module.NAME: module for module in (accuracy, fbkan, kan_speed, inn, inn_cases, inn_speed)}
+EXPERIMENTS = {
+    module.NAME: module
+    for module in (accuracy, fbkan, kan_speed, inn, inn_cases, inn_speed, galerkin, solver)
+}
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 
 

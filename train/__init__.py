@@ -1,7 +1,11 @@
 """Training."""
 
+from ._calibrate import calibrate
 from ._errors import relative_error
 from ._fit import fit
+from ._galerkin._outcome import Solved
+from ._galerkin._solve import solve
+from ._identifiability import Calibration
 from ._newton._method import AlternatingLeastSquares, GaussNewton
 from ._result import History, Recipe, Result, Status
 from ._schedule import GridSchedule
@@ -9,13 +13,17 @@ from ._stopping import EarlyStopping
 
 __all__ = [
     "AlternatingLeastSquares",
+    "Calibration",
     "EarlyStopping",
     "GaussNewton",
     "GridSchedule",
     "History",
     "Recipe",
     "Result",
+    "Solved",
     "Status",
+    "calibrate",
     "fit",
     "relative_error",
+    "solve",
 ]

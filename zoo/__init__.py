@@ -8,6 +8,7 @@ from ._fbkan import FBKAN
 from ._files import load, save
 from ._inn import INN
 from ._kan import KAN
+from ._mesh_inn import MeshINN
 from ._mlp import MLP
 from ._model import AbstractModel
 from ._modes import add_modes, unfreeze
@@ -30,6 +31,7 @@ __all__ = [
     "Harmonics",
     "Learned",
     "Linear",
+    "MeshINN",
     "Patch",
     "Tucker",
     "add_modes",

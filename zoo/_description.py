@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .._common.activations import KNOWN
+from .._common.locator import Locator
 from . import kernels
 from ._axis import Axis, Nodes
 from ._cores import CP, Full, Tucker
@@ -21,6 +22,7 @@ from ._inn import INN, Frozen, Mark
 from ._kan import KAN
 from ._knots import Knots
 from ._layer import Layer
+from ._mesh_inn import Elements, MeshINN
 from ._mlp import MLP, Affine, Fourier
 from ._parts import assemble, fields_of
 from ._patch import Patch
@@ -34,6 +36,7 @@ _PARTS = {
     kind.__name__: kind
     for family in (
         (Frame, MLP, Affine, Fourier),
+        (MeshINN, Elements, Locator),
         (KAN, FBKAN, Knots, Layer, Windows, Subdomain),
         (
             INN,

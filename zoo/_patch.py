@@ -64,7 +64,7 @@ class Patch(AbstractBasis):
 
     @property
     def degree(self) -> int:
-        return max(3, self.order) + 1 if self._is_plain else max(_FITTED_DEGREE, self.order + 1)
+        return max(3, self.order) + 1 if self.is_plain else max(_FITTED_DEGREE, self.order + 1)
 
     @property
     def continuity(self) -> float:
@@ -75,7 +75,7 @@ class Patch(AbstractBasis):
         return min(self.continuity + 1, self.order)
 
     @property
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
         """Whether the kernel acts as |r|³: a wide cubic spline does, as the polynomials absorb the rest."""
         wide = self.dilation is None or self.dilation >= 4 * (self.reach or math.inf)
         return (
@@ -130,7 +130,7 @@ class Patch(AbstractBasis):
 
     def _radial(self, distances: Array, spacings: Array, count: int) -> Array:
         """The kernel at distances given in patch widths."""
-        if self._is_plain:
+        if self.is_plain:
             return 8 * jnp.abs(distances) * distances**2
         usual = max(20, 4 * (self.reach or count)) if self.kernel is kernels.cubic else 1
         return self.kernel(jnp.abs(distances) * spacings / (self.dilation or usual))

@@ -102,7 +102,7 @@ TESTS = {
     ),
     "Helmholtz (1, 4)": Test(partial(helmholtz, 1, 4), SMOOTH, 3.7e-5),
     "Helmholtz (4, 4)": Test(partial(helmholtz, 4, 4), SMOOTH, 1.3e-4),
-    "Helmholtz (6, 6)": Test(partial(helmholtz, 6, 6), SMOOTH, 3.2e-4),
+    "Helmholtz (6, 6)": Test(partial(helmholtz, 6, 6), fbkan((2, 2), 4, (24, 1), (11, 3)), 3.2e-4),
     "Wave, c = √2": Test(wave, WAVE, 1.5e-4),
     "Wave, c = 2": Test(partial(wave, 2), WAVE, 5.9e-4),
 }

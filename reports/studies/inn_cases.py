@@ -10,6 +10,7 @@ import optax
 
 from ..._common.checks import Key
 from ...problems import Box, Problem, catalogue
+from ...problems.catalogue._inn import spiral_arm
 from ...train import GridSchedule, Result, fit
 from ...train._recipe import scheduled_adam
 from ...zoo import FBKAN, INN, MLP, BSplines, Learned, Linear, Patch
@@ -27,7 +28,7 @@ def spiral(data_key: Key, model_key: Key, key: Key) -> dict[str, float]:
     problem = catalogue.spiral(key=data_key)
     held_out, bounds = problem.test_data(), problem.bounds
     # A class's density at a point is the share of its arm that lies within the noise's reach.
-    arms = [catalogue.spiral_arm(np.arange(5000) / 5000, label) for label in (0, 1)]
+    arms = [spiral_arm(np.arange(5000) / 5000, label) for label in (0, 1)]
     densities = np.array([[np.mean(np.abs(arm - x).max(1) <= 0.3) for arm in arms] for x in held_out.xs])
     papers = INN(2, 2, bounds=bounds, segments=20, initial_range=(0.98, 1.02), key=model_key)
     inn = INN(2, 2, bounds=bounds, segments=20, key=model_key)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kanzoo.problems import Point, catalogue
+from kanzoo.problems.catalogue._inn import spiral_arm
 
 
 @pytest.mark.parametrize(
@@ -74,6 +75,6 @@ def test_the_inn_papers_small_problems(key):
     np.testing.assert_allclose(catalogue.two_curves(key=key).exact([0.25]), [[1, np.exp(-1.25)]])
     assert catalogue.two_peaks(key=key).exact([[3, 3]]) == pytest.approx(2 * 21**2 / 625)
     train = catalogue.spiral(key=key).terms["labels"]
-    arm = catalogue.spiral_arm(np.linspace(0, 1, 5001), 1)
+    arm = spiral_arm(np.linspace(0, 1, 5001), 1)
     near = np.array([np.abs(arm - x).max(1).min() <= 0.3 for x in train.xs[:300]])
     assert len(train.xs) == 7000 and near[train.rows.extras[:300] == 1].all() and near.mean() < 0.7

@@ -1,11 +1,13 @@
 """Small numerical tools that keep precision."""
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
 Bounds = tuple[tuple[float, float], ...]
 
@@ -58,6 +60,17 @@ def take(table: Array, index: Array) -> Array:
     return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def detached(compute: Callable[[], Array]) -> Array:
+    """The result of a user's function, through a program that holds copies of the NumPy arrays that it reads.
+
+    While any program holds such an array, JAX 0.10 to 0.12 give it that program's precision in every other.
+    The same function could then not be traced in both float32 and float64.
+    """
+    closed = jax.make_jaxpr(compute)()
+    constants = [array if isinstance(array, jax.Array) else np.array(array) for array in closed.consts]
+    return jax.core.eval_jaxpr(closed.jaxpr, constants)[0]
+
+
 def generator(key: Array, *streams: int) -> np.random.Generator:
     """A NumPy generator that a JAX key determines, for draws on the host."""
     return np.random.default_rng([*np.asarray(jax.random.key_data(key)).tolist(), *streams])
@@ -67,3 +80,20 @@ def relative_distance(values: ArrayLike, truth: ArrayLike) -> float:
     """The relative L2 error, or the root-mean-square error if the truth is zero everywhere."""
     truth = np.asarray(truth, float)
     return float(np.sqrt(np.mean((np.asarray(values) - truth) ** 2) / (np.mean(truth**2) or 1)))
+
+
+def curve_order(x: Float[np.ndarray, "points axes"]) -> Int[np.ndarray, " points"]:
+    """The points' order along Morton's curve, on which neighbours are mostly near in space too."""
+    unit = rescaled(x[:, :60])
+    bits = min(60 // unit.shape[1], 2 + len(x).bit_length() // unit.shape[1] * 2)
+    cells, keys = (unit.T * (2**bits - 1)).round().astype(np.int64), 0
+    for bit in reversed(range(bits)):
+        for axis in cells:
+            keys = 2 * keys + (axis >> bit & 1)
+    return np.argsort(keys)
+
+
+def rescaled(x: Float[np.ndarray, "points axes"]) -> Float[np.ndarray, "points axes"]:
+    """Each column, from 0 to 1."""
+    span = np.ptp(x, axis=0)
+    return (x - x.min(0)) / np.where(span > 0, span, 1)

@@ -1,14 +1,17 @@
 """The points at which an equation is imposed."""
 
+import dataclasses
+
 import equinox as eqx
 import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.checks import Integer, Key, Table, as_table
 from .._common.numerics import split_origin
+from ._cloud import Cloud
 from ._regions import AbstractDomain, AbstractRegion, Box
 from ._samplers import AbstractSampler, Uniform
-from ._term import Sample, as_count
+from ._term import AbstractTerm, Sample, as_count
 
 
 class Collocation(eqx.Module):
@@ -18,6 +21,7 @@ class Collocation(eqx.Module):
     sampler: AbstractSampler
     given: Sample | None
     count: int | None = eqx.field(static=True)
+    shift: Float[np.ndarray | Array, " axes"] | None = None
 
     @property
     def box(self) -> Box:
@@ -34,18 +38,21 @@ class Collocation(eqx.Module):
 
     def bind(self, domain: AbstractDomain, name: str) -> "Collocation":
         region = domain.place_of(self.region, name)
-        count = region.count(self.count, name)
-        if self.given is not None:
-            self.given.require_axes(domain, name)
-            if len(strays := np.flatnonzero(~region.contains(np.asarray(self.given.points)))):
+        count, given = region.count(self.count, name), self.given
+        if given is not None:
+            given.require_axes(domain, name)
+            if len(strays := np.flatnonzero(~(self.region or domain).contains(np.asarray(given.points)))):
                 raise ValueError(f"Row {strays[0]} of the points of {name!r} is not where the term applies.")
-        return Collocation(region, self.sampler, self.given, count)
+        elif isinstance(region, Cloud) and region.whole and self.count is None:
+            given = Sample(region.box.origin, region.offsets, region.normals)
+        given = None if given is None else dataclasses.replace(given, shift=self.shift)
+        return Collocation(region, self.sampler, given, count, self.shift)
 
     def covering(self, inside: int) -> "Collocation":
         """With at least the points that match `inside` in the box, if redrawn: the loss is then the same."""
         assert self.region is not None and self.count is not None
         count = max(self.count, self.region.matching(inside)) if self.redraws else self.count
-        return Collocation(self.region, self.sampler, self.given, count)
+        return dataclasses.replace(self, count=count)
 
     def __len__(self) -> int:
         return len(self.given) if self.given is not None else self.count or 0
@@ -59,7 +66,27 @@ class Collocation(eqx.Module):
     def place(self, unit: Float[Array, "points axes"]) -> Sample:
         """Points of the unit cube, mapped into the region."""
         assert self.region is not None
-        return Sample(self.box.origin, *self.region.place(unit))
+        return Sample(self.box.origin, *self.region.place(unit), shift=self.shift)
+
+
+class AbstractCollocated(AbstractTerm):
+    """A term that holds throughout a region, and is imposed at points of it."""
+
+    collocation: eqx.AbstractVar[Collocation]
+
+    @property
+    def redraws(self) -> bool:
+        return self.collocation.redraws
+
+    @property
+    def extent(self) -> np.ndarray:
+        return self.collocation.extent
+
+    def bind(self, domain: AbstractDomain, name: str) -> AbstractTerm:
+        return eqx.tree_at(lambda term: term.collocation, self, self.collocation.bind(domain, name))
+
+    def sample(self, key: Key) -> Sample:
+        return self.collocation.sample(key)
 
 
 def collocate(on: AbstractRegion | None, points: Table, sampler: AbstractSampler | None) -> Collocation:

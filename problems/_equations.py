@@ -10,37 +10,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._common.checks import Integer, Key, Table, as_table, checked
+from .._common.checks import Integer, Table, as_table, checked
 from .._common.field import AbstractField
 from .._common.jets import Jet, Partial, Partials
-from ._collocation import Collocation, collocate
-from ._regions import AbstractDomain, AbstractRegion
+from .._common.numerics import detached
+from ._collocation import AbstractCollocated, Collocation, collocate
+from ._regions import AbstractRegion, Box
 from ._samplers import AbstractSampler
-from ._term import AbstractTerm, Sample, Weight, as_weight
+from ._term import Sample, Weight, as_weight
 from ._views import Point, Solution, as_vector
 
 
-class AbstractEquation(AbstractTerm):
+class AbstractEquation(AbstractCollocated):
     """A term whose residual is a function of the model's jet at one point."""
-
-    collocation: eqx.AbstractVar[Collocation]
 
     @abc.abstractmethod
     def __call__(self, u: Solution, p: Point) -> Any: ...
-
-    @property
-    def redraws(self) -> bool:
-        return self.collocation.redraws
-
-    @property
-    def extent(self) -> np.ndarray:
-        return self.collocation.extent
-
-    def bind(self, domain: AbstractDomain, name: str) -> AbstractTerm:
-        return eqx.tree_at(lambda term: term.collocation, self, self.collocation.bind(domain, name))
-
-    def sample(self, key: Key) -> Sample:
-        return self.collocation.sample(key)
 
     def partials(self, field: AbstractField, sample: Sample) -> Partials:
         size, names = field.out_size, set()
@@ -49,22 +34,26 @@ class AbstractEquation(AbstractTerm):
             names.add(name)
             return jnp.zeros(size)
 
-        jax.eval_shape(jax.vmap(lambda x, n: self.at(record, size, x, n)), sample.offsets, sample.extras)
-        if not names:
+        at = jax.vmap(lambda x, normal: self.at(record, size, x, normal, sample.unknowns))
+        jax.eval_shape(at, sample.offsets, sample.extras)
+        if not names and not sample.unknowns:
             raise ValueError("The residual never reads `u`, so it cannot train the model.")
-        return tuple(sorted(names))
+        return tuple(sorted(names or {()}))
 
     def residual(self, jet: Jet, sample: Sample) -> Float[Array, "components points"]:
         def at(jet: Jet, x: Any, normal: Any) -> Array:
-            return self.at(jet.__getitem__, len(next(iter(jet.values()))), x, normal)
+            return self.at(jet.__getitem__, len(next(iter(jet.values()))), x, normal, sample.unknowns)
 
         with jax.default_matmul_precision("highest"):
             return jax.vmap(at, (1, 0, 0), 1)(jet, sample.points, sample.extras)
 
-    def at(self, read: Callable[[Partial], Array], size: int, x: Array, normal: Array | None) -> Array:
+    def at(
+        self, read: Callable[[Partial], Array], size: int, x: Array, normal: Array | None, unknowns: Any
+    ) -> Array:
         """The residual at one point, where `read` gives each partial of the `size` outputs."""
         names = self.collocation.box.names
-        return as_vector(self(Solution(names, size, read), Point(names, x, normal)), "The residual")
+        u, p = Solution(names, size, read), Point(names, x, normal, unknowns)
+        return detached(lambda: as_vector(self(u, p), "The residual"))
 
 
 class Residual(AbstractEquation):
@@ -121,18 +110,18 @@ class AbstractCondition(AbstractEquation):
         sampler: AbstractSampler | None = None,
         weight: ArrayLike | None = None,
     ) -> None:
-        self.value = value if callable(value) else as_table(np.atleast_1d(value), "The condition's value")
+        self.value = _as_data(value)
         self.outputs = None if outputs is None else tuple(np.array(outputs, ndmin=1).tolist())
         if self.outputs == ():
             raise ValueError("`outputs` selects no outputs.")
         self.collocation, self.weight = collocate(on, points, sampler), as_weight(weight)
 
     @abc.abstractmethod
-    def read(self, u: Solution) -> Array: ...
+    def read(self, u: Solution, p: Point) -> Array: ...
 
     def __call__(self, u: Solution, p: Point) -> Any:
-        u, value = u.only(self.outputs), self.value(p) if callable(self.value) else self.value
-        return self.read(u) - as_vector(value, "The condition's value", len(u))
+        u = u.only(self.outputs)
+        return self.read(u, p) - _at(self.value, p, len(u))
 
 
 class Dirichlet(AbstractCondition):
@@ -140,8 +129,30 @@ class Dirichlet(AbstractCondition):
 
     __init__ = AbstractCondition.__init__
 
-    def read(self, u: Solution) -> Array:
+    def read(self, u: Solution, p: Point) -> Array:
         return u.value
+
+
+class Neumann(AbstractCondition):
+    """∂u/∂n = value on a boundary, along its outward normal."""
+
+    __init__ = AbstractCondition.__init__
+
+    def read(self, u: Solution, p: Point) -> Array:
+        return _flux(u, p, self.collocation.box)
+
+
+class Robin(AbstractCondition):
+    """∂u/∂n + coefficient × u = value on a boundary. The coefficient is given as the value is."""
+
+    coefficient: Callable[[Point], Any] | np.ndarray | Array
+
+    def __init__(self, coefficient: Any, value: Any, **options: Any) -> None:
+        AbstractCondition.__init__(self, value, **options)
+        self.coefficient = _as_data(coefficient)
+
+    def read(self, u: Solution, p: Point) -> Array:
+        return _flux(u, p, self.collocation.box) + _at(self.coefficient, p, len(u)) * u.value
 
 
 class Initial(AbstractCondition):
@@ -149,7 +160,7 @@ class Initial(AbstractCondition):
 
     __init__ = AbstractCondition.__init__
 
-    def read(self, u: Solution) -> Array:
+    def read(self, u: Solution, p: Point) -> Array:
         return u.value
 
 
@@ -162,5 +173,17 @@ class InitialRate(AbstractCondition):
         if self.collocation.box.time is None:
             raise ValueError('A rate needs a box with time, as in `Box(x=..., t=..., time="t")`.')
 
-    def read(self, u: Solution) -> Array:
+    def read(self, u: Solution, p: Point) -> Array:
         return u.d(str(self.collocation.box.time))
+
+
+def _as_data(value: Any) -> Any:
+    return value if callable(value) else as_table(np.atleast_1d(value), "The condition's value")
+
+
+def _at(data: Any, p: Point, outputs: int) -> Array:
+    return as_vector(data(p) if callable(data) else data, "The condition's value", outputs)
+
+
+def _flux(u: Solution, p: Point, box: Box) -> Array:
+    return u.gradient(*(box.names[axis] for axis in box.spatial)) @ p.normal

@@ -35,6 +35,9 @@ class Facets(AbstractRegion):
         """The facets whose midpoints meet a condition, such as `lambda p: p.x > 0.99`."""
         return self.select(chosen(condition, self.box.names, self._middles, np.asarray(self.normals)))
 
+    def within(self, domain: AbstractDomain) -> AbstractRegion:
+        return self if isinstance(domain, Mesh) else super().within(domain)
+
     def select(self, index: np.ndarray) -> "Facets":
         return Facets(self.box, self.corners[index], self.normals[index], self.sides[index])
 
@@ -98,6 +101,9 @@ class Mesh(AbstractDomain):
     @property
     def nodes(self) -> Float[np.ndarray, "nodes axes"]:
         return np.asarray(self.offsets) + locate(self.box.origin)
+
+    def within(self, domain: AbstractDomain) -> AbstractRegion:
+        return self if isinstance(domain, Mesh) else super().within(domain)
 
     def part(self, name: str) -> Facets:
         """A boundary that the mesh's file, or scikit-fem's `with_boundaries`, has named."""

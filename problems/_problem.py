@@ -17,9 +17,10 @@ from .._common.jets import Partials, order_of
 from .._common.numerics import Bounds
 from ._data import AbstractObserved, Data
 from ._labels import Labels
-from ._regions import AbstractDomain, Box, box_named
+from ._periodic import Periodic
+from ._regions import AbstractDomain, Box, box_around
 from ._term import AbstractTerm, Sample
-from ._views import Point, evaluate
+from ._views import Point, Unknowns, evaluate
 
 Batch = dict[str, Sample]
 Reference = Callable[[Point], Any] | AbstractObserved | None
@@ -33,17 +34,25 @@ class Problem(eqx.Module):
     Args:
         domain: The region on which the solution is sought.
         terms: The parts of the loss, by name.
+        unknowns: What is learned with the solution, by name: a first guess at a number or an array, or a
+            model of a field. Terms read them from `p.unknowns`.
         reference: The exact solution as a function of `p`, or held-out rows. It only measures errors.
     """
 
     domain: AbstractDomain
     parts: tuple[AbstractTerm, ...]
+    unknowns: dict[str, Any]
     reference: Reference
     names: tuple[str, ...] = eqx.field(static=True)
 
     @checked
     def __init__(
-        self, domain: AbstractDomain, terms: Mapping[str, Any], *, reference: Reference = None
+        self,
+        domain: AbstractDomain,
+        terms: Mapping[str, Any],
+        *,
+        unknowns: Mapping[str, Any] | None = None,
+        reference: Reference = None,
     ) -> None:
         if not terms:
             raise ValueError("A problem needs at least one term.")
@@ -55,6 +64,7 @@ class Problem(eqx.Module):
         if isinstance(reference, AbstractObserved):
             reference.bind(domain, "reference")
         self.domain, self.reference, self.names = domain, reference, tuple(terms)
+        self.unknowns = {name: _as_guess(guess, name) for name, guess in (unknowns or {}).items()}
         self.parts = tuple(term.bind(domain, name) for name, term in terms.items())
 
     @property
@@ -71,15 +81,27 @@ class Problem(eqx.Module):
         keys = jax.random.split(key, len(self.parts))
         return {name: term.sample(keys[index]) for index, (name, term) in enumerate(self.terms.items())}
 
-    def losses(self, model: Any, batch: Batch) -> dict[str, Float[Array, ""]]:
-        """Each term's weighted loss. The model is any function from one point to one vector."""
-        return {name: self.terms[name].loss(r) for name, r in self.residuals(model, batch).items()}
+    def with_terms(self, terms: Mapping[str, Any]) -> "Problem":
+        """The same problem with other terms, and without its reference."""
+        return Problem(self.domain, terms, unknowns=self.unknowns)
 
-    def residuals(self, model: Any, batch: Batch) -> dict[str, Float[Array, "_ _"]]:
+    def losses(self, model: Any, batch: Batch, unknowns: Any = None) -> dict[str, Float[Array, ""]]:
+        """Each term's weighted loss, by default with the first guesses at any unknowns.
+
+        The model is any function from one point to one vector.
+        """
+        return {name: self.terms[name].loss(r) for name, r in self.residuals(model, batch, unknowns).items()}
+
+    def residuals(self, model: Any, batch: Batch, unknowns: Any = None) -> dict[str, Float[Array, "_ _"]]:
         """Each term's unweighted residuals, of shape (components, points)."""
         field, batch = as_field(model, len(self.domain.names)), self.prepare(model, batch)
         jets = {name: field.evaluate(s.plan, self.terms[name].level) for name, s in batch.items() if s.plan}
-        return {name: self.terms[name].residual(jet, batch[name]) for name, jet in jets.items()}
+        return {n: self.terms[n].residual(jet, self.informed(batch[n], unknowns)) for n, jet in jets.items()}
+
+    def informed(self, sample: Sample, unknowns: Any) -> Sample:
+        """A sample that knows the unknowns: those given, or else the first guesses."""
+        unknowns = self.unknowns if unknowns is None else unknowns
+        return eqx.tree_at(lambda s: s.unknowns, sample, unknowns, is_leaf=lambda part: part is None)
 
     def prepare(self, model: Any, batch: Batch) -> Batch:
         """Attach the work that no parameter affects to a batch that will be used many times.
@@ -95,7 +117,19 @@ class Problem(eqx.Module):
     def partials(self, model: Any) -> Partials:
         """Every derivative that some term reads from a model, which must be smooth enough for them."""
         field, batch = as_field(model, len(self.domain.names)), jax.eval_shape(self.sample, jax.random.key(0))
-        return tuple(sorted({p for name in self.names for p in self._partials(name, field, batch[name])}))
+        unknowns = Unknowns(self.unknowns)
+        partials = {p for name in self.names for p in self._partials(name, field, batch[name], unknowns)}
+        if unread := set(unknowns) - unknowns.read:
+            raise ValueError(f"No term reads `p.unknowns[{min(unread)!r}]`, so it cannot be learned.")
+        for name, term in self.terms.items():
+            if (
+                isinstance(term, Periodic)
+                and (order := max(p.count(term.axis) for p in partials)) > term.order
+            ):
+                raise ValueError(
+                    f"The equation has order {order} in {term.coordinate}: give {name!r} `order={order}`."
+                )
+        return tuple(sorted(partials))
 
     def order(self, model: Any) -> int:
         """The highest order of derivative that any term reads from a model."""
@@ -115,11 +149,11 @@ class Problem(eqx.Module):
         return evaluate(self.reference, self.domain.names, as_table(xs, "xs", len(self.domain.names)))
 
     def _plan(self, name: str, field: AbstractField, sample: Sample) -> Plan:
-        return field.plan(jnp.asarray(sample.offsets), self._partials(name, field, sample), sample.origin)
+        return field.plan(jnp.asarray(sample.sites), self._partials(name, field, sample, None), sample.origin)
 
-    def _partials(self, name: str, field: AbstractField, sample: Sample) -> Partials:
+    def _partials(self, name: str, field: AbstractField, sample: Sample, unknowns: Any) -> Partials:
         with blaming(name):
-            partials = self.terms[name].partials(field, sample)
+            partials = self.terms[name].partials(field, self.informed(sample, unknowns))
         if (order := order_of(partials)) > field.highest_order:
             raise ValueError(
                 f"The term {name!r} has order {order} and needs a C{order - 1} model, but this one can solve "
@@ -143,7 +177,7 @@ def regression(
     Its coordinates are named x0, x1 and so on.
     """
     data = Data(xs, ys, points=points, weight=weight)
-    return Problem(box_around(data.xs), {"data": data}, reference=reference)
+    return Problem(numbered_box(data.xs), {"data": data}, reference=reference)
 
 
 @checked
@@ -162,15 +196,19 @@ def classification(
         raise ValueError(
             f"The reference's classes are {reference.classes}: give it `classes={term.classes}`."
         )
-    return Problem(box_around(term.xs), {"labels": term}, reference=reference)
+    return Problem(numbered_box(term.xs), {"labels": term}, reference=reference)
 
 
-def box_around(xs: np.ndarray) -> Box:
-    """The smallest box that holds the points, widened on axes where they do not vary beyond round-off."""
-    low, high = xs.min(0), xs.max(0)
-    constant = high - low <= 4 * np.spacing(np.abs(high))
-    margin = np.where(constant, np.maximum(np.abs(high), 1), 0)
-    return box_named([f"x{i}" for i in range(len(low))], np.stack([low - margin, high + margin], axis=1))
+def _as_guess(guess: Any, name: str) -> Any:
+    if isinstance(guess, eqx.Module):
+        return guess
+    if callable(guess):
+        raise TypeError(f"The unknown {name!r} is a plain function, with nothing to learn: give a model.")
+    return as_table(np.ravel(guess), f"The unknown {name!r}").astype(float).reshape(np.shape(guess))
+
+
+def numbered_box(xs: np.ndarray) -> Box:
+    return box_around(xs, [f"x{axis}" for axis in range(xs.shape[1])])
 
 
 @contextmanager

@@ -1,19 +1,22 @@
 """Where terms apply: boxes and their faces."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from .._common.checks import Number, Table, as_bounds, checked
-from .._common.numerics import Bounds, Origin, absolute_bounds, scattered, split_origin
-from ._views import axis_of
+from .._common.checks import Number, Table, as_bounds, as_table, checked
+from .._common.numerics import Bounds, Origin, absolute_bounds, locate, scattered, split_origin
+from ._views import Point, axis_of
 
 ROUNDING = 2e-6
+_CLOUD = 2**17
+"""The points that stand for a region of any shape."""
 _RESERVED = ("coordinates", "normal", "unknowns")
 
 
@@ -38,6 +41,28 @@ class AbstractRegion(eqx.Module):
     def matching(self, inside: int) -> int:
         """How many points cover the region as well as `inside` points cover its box."""
 
+    def cloud(self) -> Any:
+        """The region as a `Cloud` of points."""
+        from ._cloud import Cloud
+
+        with jax.enable_x64():
+            unit = scattered(_CLOUD // 4, len(self.box.names), np.random.default_rng(0))
+            offsets, normals = jax.device_get(_place(self, unit))
+        return Cloud(self.box, offsets + locate(self.box.origin), normals)
+
+    def where(self, condition: Callable[[Point], Any]) -> "AbstractRegion":
+        """The part that meets a condition, such as `lambda p: p.x > 0`."""
+        return self.cloud().where(condition)
+
+    def within(self, domain: "AbstractDomain") -> "AbstractRegion":
+        """The part that lies in a domain."""
+        return self.cloud().within(domain)
+
+
+@eqx.filter_jit
+def _place(region: AbstractRegion, unit: np.ndarray | Array) -> tuple[Array, Array | None]:
+    return region.place(jnp.asarray(unit))
+
 
 class AbstractDomain(AbstractRegion):
     """A region on which a solution can be sought. `box` is the smallest box around it."""
@@ -57,22 +82,62 @@ class AbstractDomain(AbstractRegion):
     def matching(self, inside: int) -> int:
         return inside
 
+    @property
+    def initial(self) -> "Faces":
+        """The face at the start of time."""
+        if self.box.time is None:
+            raise ValueError('This box has no time: mark it, as in `Box(x=..., t=..., time="t")`.')
+        return Faces(self.box, ((axis_of(self.names, self.box.time), 0),))
+
+    @checked
+    def point(self, **at: Number) -> AbstractRegion:
+        """One point, as in `box.point(x=0, y=0)`, for a condition that fixes a constant."""
+        from ._cloud import Cloud
+
+        if set(at) != set(self.names):
+            raise ValueError(f"A point needs a value for each of {self.names}, but got {at}.")
+        return Cloud(self.box, as_table([[at[name] for name in self.names]], "The point"), None, whole=True)
+
+    def __or__(self, other: Any) -> "AbstractDomain":
+        return _algebra().Combination(self, "|", other)
+
+    def __sub__(self, other: Any) -> "AbstractDomain":
+        return _algebra().Combination(self, "-", other)
+
+    def __and__(self, other: Any) -> "AbstractDomain":
+        return _algebra().Combination(self, "&", other)
+
+    def __mul__(self, other: "AbstractDomain") -> "AbstractDomain":
+        return _algebra().Product(self, other)
+
     def place_of(self, region: AbstractRegion | None, name: str) -> AbstractRegion:
         """Where the term `name` applies in a problem on this domain, if it was given `on=region`."""
         region = self if region is None else region
         if region.box.names != self.names:
             raise ValueError(f"The term {name!r} is on coordinates {region.box.names}, not {self.names}.")
         region.count(None, name)
+        (region := region.within(self)).count(None, name)
         return region
 
-    def scatter(self, count: int) -> Float[np.ndarray, "_ axes"]:
-        """About `count` even points, in float64, that no sampler draws."""
+    def cloud(self) -> Any:
+        from ._cloud import Cloud
+
+        return Cloud(self.box, self.scatter(_CLOUD, np.random.default_rng(0)), None)
+
+    def scatter(self, count: int, random: np.random.Generator | None = None) -> Float[np.ndarray, "_ axes"]:
+        """`count` even points, or fewer in a thin domain. Without `random`, no sampler draws them."""
         (low, high), drawn = np.array(self.bounds).T, count
         while True:
-            points = low + (high - low) * scattered(drawn, len(low))
-            if len(points := points[self.contains(points)]) >= count or drawn > 256 * count:
+            points = low + (high - low) * scattered(drawn, len(low), random)
+            if len(points := points[self.contains(points)]) >= count or drawn >= 2**22:
                 return points[:count]
-            drawn *= 4
+            drawn = min(int(1.1 * drawn * count / (len(points) + 1)) + drawn // 8, 2**22)
+
+
+def _algebra() -> Any:
+    from . import _shapes
+
+    return _shapes
 
 
 class Box(AbstractDomain):
@@ -121,12 +186,27 @@ class Box(AbstractDomain):
         """Both faces of every spatial coordinate."""
         return Faces(self, tuple((axis, side) for axis in self.spatial for side in (0, 1)))
 
-    @property
-    def initial(self) -> "Faces":
-        """The face at the start of time."""
-        if self.time is None:
-            raise ValueError('This box has no time: mark it, as in `Box(x=..., t=..., time="t")`.')
-        return Faces(self, ((axis_of(self.names, self.time), 0),))
+    def resized(self, bounds: np.ndarray) -> "Box":
+        intervals: dict[str, Any] = dict(zip(self.names, bounds, strict=True))
+        return Box(time=self.time, parameters=self.parameters, **intervals)
+
+    def around(self, other: "Box") -> "Box":
+        """The smallest box that holds both."""
+        low, high = np.stack([self.bounds, other.bounds]).T
+        return self.resized(np.stack([low.min(1), high.max(1)], axis=1))
+
+    def times(self, other: "Box") -> "Box":
+        if set(self.names) & set(other.names) or (self.time and other.time):
+            raise ValueError(
+                f"A product needs different coordinates and one time at most: {self.names}, {other.names}."
+            )
+        intervals: dict[str, Any] = dict(
+            zip(self.names + other.names, self.bounds + other.bounds, strict=True)
+        )
+        return Box(time=self.time or other.time, parameters=self.parameters + other.parameters, **intervals)
+
+    def within(self, domain: AbstractDomain) -> AbstractRegion:
+        return self if isinstance(domain, Box) else super().within(domain)
 
     @checked
     def face(self, **at: Number) -> "Faces":
@@ -161,9 +241,12 @@ class Faces(AbstractRegion):
     faces: tuple[tuple[int, int], ...] = eqx.field(static=True)
     """The axis of each, and its side: 0 for low and 1 for high."""
 
-    def __or__(self, other: Any) -> "Faces":
+    def within(self, domain: AbstractDomain) -> AbstractRegion:
+        return self if isinstance(domain, Box) else super().within(domain)
+
+    def __or__(self, other: Any) -> AbstractRegion:
         if not isinstance(other, Faces) or not eqx.tree_equal(self.box, other.box):
-            raise ValueError("Only faces of the same box can be joined.")
+            return self.cloud() | other
         return Faces(self.box, tuple(sorted({*self.faces, *other.faces})))
 
     def place(self, unit: Float[Array, "points axes"]) -> tuple[Array, Array | None]:
@@ -197,3 +280,11 @@ def box_named(names: Sequence[str] | None, bounds: Float[np.ndarray, "axes 2"]) 
     if not len(intervals) == len(names) == len(bounds):
         raise ValueError(f"`names` needs {len(bounds)} different names, but is {tuple(names)}.")
     return Box(**intervals)
+
+
+def box_around(xs: np.ndarray, names: Sequence[str] | None) -> Box:
+    """The smallest box that holds the points, widened on axes where they do not vary beyond round-off."""
+    low, high = xs.min(0), xs.max(0)
+    constant = high - low <= 4 * np.spacing(np.abs(high))
+    margin = np.where(constant, np.maximum(np.abs(high), 1), 0)
+    return box_named(names, np.stack([low - margin, high + margin], axis=1))

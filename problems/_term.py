@@ -1,6 +1,8 @@
 """What every loss term provides."""
 
 import abc
+import dataclasses
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -25,6 +27,18 @@ class Sample(eqx.Module):
     extras: np.ndarray | Array | None = None
     """A row for each point: a data term's targets, or a boundary's normals."""
     plan: Plan | None = None
+    shift: Float[np.ndarray | Array, " axes"] | None = None
+    """From each point to a second one, if the term compares the model at the two."""
+    unknowns: Any = None
+    """The present values of the problem's unknowns."""
+
+    @property
+    def sites(self) -> np.ndarray | Array:
+        """Where the model is evaluated, from the origin: the points, and then any second ones."""
+        if self.shift is None:
+            return self.offsets
+        second = self.offsets + self.shift[None]
+        return second.__array_namespace__().concat([self.offsets, second])
 
     @property
     def points(self) -> np.ndarray | Array:
@@ -43,7 +57,7 @@ class Sample(eqx.Module):
         """Some of the points: on the host for a NumPy index, and otherwise on the device."""
         convert = index.__array_namespace__().asarray
         extras = None if self.extras is None else convert(self.extras)[index]
-        return Sample(self.origin, convert(self.offsets)[index], extras)
+        return dataclasses.replace(self, offsets=convert(self.offsets)[index], extras=extras, plan=None)
 
 
 class AbstractTerm(eqx.Module):

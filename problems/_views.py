@@ -10,13 +10,32 @@ from jaxtyping import Array, Float, Shaped
 
 from .._common.checks import as_table
 from .._common.jets import Partial
+from .._common.numerics import detached
+
+
+class Unknowns(dict):
+    """A problem's unknowns by name. It notes which are read."""
+
+    def __init__(self, values: Any) -> None:
+        super().__init__(values or {})
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise ValueError(f"There is no unknown {name!r}: the problem's `unknowns` are {list(self)}.")
+        self.read.add(name)
+        value = super().__getitem__(name)
+        return value if callable(value) else jnp.asarray(value)
 
 
 class Point:
     """One point. `p.x` is its coordinate named x, and `p.coordinates` holds them all."""
 
-    def __init__(self, names: tuple[str, ...], x: Array | tuple[Array, ...], normal: Array | None) -> None:
+    def __init__(
+        self, names: tuple[str, ...], x: Array | tuple[Array, ...], normal: Array | None, unknowns: Any = None
+    ) -> None:
         self._names, self._x, self._normal = names, x, normal
+        self.unknowns = unknowns if isinstance(unknowns, Unknowns) else Unknowns(unknowns)
 
     @property
     def coordinates(self) -> Float[Array, " axes"]:
@@ -101,7 +120,7 @@ def evaluate(
     """A function of `p` at each row of `xs`, in float64 whatever JAX's default is."""
 
     def at(row: tuple[Array, Array | None]) -> Array:
-        return as_vector(function(Point(names, *row)), what)
+        return detached(lambda: as_vector(function(Point(names, *row)), what))
 
     with jax.enable_x64():
         values = jax.jit(lambda rows: jax.lax.map(at, rows, batch_size=1024))((xs.astype(float), normals))

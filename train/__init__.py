@@ -1,5 +1,6 @@
 """Training."""
 
+from ._adaptive import Attention, Balancing, Marching, Resampling
 from ._calibrate import calibrate
 from ._errors import relative_error
 from ._fit import fit
@@ -13,12 +14,16 @@ from ._stopping import EarlyStopping
 
 __all__ = [
     "AlternatingLeastSquares",
+    "Attention",
+    "Balancing",
     "Calibration",
     "EarlyStopping",
     "GaussNewton",
     "GridSchedule",
     "History",
+    "Marching",
     "Recipe",
+    "Resampling",
     "Result",
     "Solved",
     "Status",

@@ -63,8 +63,10 @@ def _spread(terms: list[Linear], gauge: Gauge, wavenumber: float) -> Float[np.nd
 def _level(terms: list[Linear], outputs: int) -> Float[np.ndarray, " outputs"]:
     """The mean of what is asked of each output, by the components that read its value and nothing else."""
     asked: list[list[np.ndarray]] = [[] for _ in range(outputs)]
-    for residual, slopes, _ in terms:
-        reads = sum(np.any(values != 0, axis=2).sum(1) for values in slopes.values())
+    for residual, slopes, values in terms:
+        if values.shape[1] != residual.shape[1]:  # A periodic term asks for no level.
+            continue
+        reads = sum(np.any(slope != 0, axis=2).sum(1) for slope in slopes.values())
         for component, output in np.argwhere(
             np.all(slopes[()] != 0, axis=2) & (np.asarray(reads)[:, None] == 1)
         ):

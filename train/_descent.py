@@ -17,6 +17,8 @@ from ..zoo import partition
 from ..zoo._parts import Carrier
 from ._divergence import diagnose
 from ._fingerprint import fingerprint
+from ._focus import Focus
+from ._joint import joined
 from ._minibatches import Minibatches
 from ._moments import carry
 from ._result import Recipe, Status
@@ -45,14 +47,15 @@ class Descent(AbstractStepper):
         key: Key,
         recipe: Recipe,
         anneals: bool,
+        focus: Focus,
     ) -> "Descent":
         """Start a run, and fill in the points and the weights of `recipe`."""
         terms = _on_device(problem)
         units: Any = None if scales is None else {name: 1 / scale for name, scale in scales.items()}
-        task = Task(terms, _extended(optimiser), units, key, fingerprint(terms, model, key))
+        task = Task(terms, _extended(optimiser), units, key, fingerprint(terms, model, key), focus)
         minibatches = Minibatches(problem, batch_size, CHUNK, key)
         recipe = recipe._replace(points=minibatches.counts, weights=weights_of(problem, scales))
-        return Descent(start(model, task), task, minibatches, recipe, anneals)
+        return Descent(start(joined(model, problem), task), task, minibatches, recipe, anneals)
 
     @property
     def model(self) -> Any:
@@ -60,7 +63,10 @@ class Descent(AbstractStepper):
 
     @property
     def recipe(self) -> Recipe:
-        return self.chosen
+        if (balance := self.state.memory.balance) is None:
+            return self.chosen
+        pairs = zip(self.chosen.weights.items(), np.asarray(balance).tolist(), strict=True)
+        return self.chosen._replace(weights={n: tuple(w * share for w in own) for (n, own), share in pairs})
 
     def advance(self, count: int, spent: float) -> tuple["Descent", Float[np.ndarray, "steps terms"]]:
         state, step, count = self.state, int(self.state.step), min(count, self.minibatches.steps)

@@ -6,6 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, PyTree
 
+from ..zoo import partition
+from ._joint import unknowns_in
 from ._step import State, Task
 
 
@@ -27,8 +29,11 @@ def diagnose(state: State, task: Task, losses: np.ndarray) -> str:
 @eqx.filter_jit
 def _broken_gradients(params: PyTree, rest: PyTree, task: Task, step: Array) -> Bool[Array, " terms"]:
     def broken(name: str) -> Array:
-        batch = {name: task.batch(step, {}, {})[name]}
-        grad = jax.grad(lambda params: task.problem.losses(eqx.combine(params, rest), batch)[name])(params)
+        batch = {name: task.batch(step, task.focus.start(task.problem), {}, {})[name]}
+        grad = eqx.filter_grad(lambda m: task.problem.losses(m, batch, unknowns_in(m))[name])(
+            eqx.combine(params, rest)
+        )
+        grad = partition(grad)[0]
         return ~jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(grad)]).all()
 
     return jnp.stack([broken(name) for name in task.problem.names])

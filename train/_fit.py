@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from .._common.checks import Integer, Key, Number, at_least, checked
 from ..problems import Problem
+from ._adaptive import Method, methods_of
 from ._errors import error_meter
 from ._newton._method import AbstractLeastSquares
 from ._recipe import Request, choose
@@ -36,6 +37,7 @@ def fit(
     time_limit: Number | None = None,
     batch_size: Integer | None = None,
     schedule: GridSchedule | None = None,
+    adapt: Method | Sequence[Method] = (),
     early_stopping: EarlyStopping | None = None,
     callbacks: Sequence[Callback] = (),
     every: Integer | None = None,
@@ -53,6 +55,7 @@ def fit(
         time_limit: The seconds that the call may take, compilation included. At least one step is taken.
         batch_size: How many rows of data or fixed points a step takes, shuffled anew in each epoch.
         schedule: When to extend the grid.
+        adapt: Any of `Attention()`, `Resampling()`, `Balancing()` and `Marching()`.
         early_stopping: When to stop before `steps`.
         callbacks: Functions that get the `Result` so far at each check. Returning `True` stops training.
         every: The steps between checks, which measure the error, call back and test for early stopping.
@@ -65,25 +68,27 @@ def fit(
     clock, schedule = Clock(time.perf_counter(), float(time_limit or math.inf)), schedule or GridSchedule({})
     steps, every = _count(steps, "`steps`"), _count(every, "`every`")
     size = _count(batch_size, "`batch_size`")
-    request = Request(optimiser, steps, time_limit is not None, size, schedule.grids, early_stopping)
+    request = Request(
+        optimiser, steps, time_limit is not None, size, schedule.grids, early_stopping, methods_of(adapt)
+    )
     schedule.check(model, steps or math.inf)
     require_cover(model, problem)
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
-    stepper, most, usual, watch = choose(model, problem, request, key)
-    schedule.check(model, most)
+    stepper, planned, usual, watch = choose(model, problem, request, key)
+    schedule.check(model, planned)
     every, result = every or usual, Result(model, History(problem.names), stepper.recipe)
     run = _measured(Run(stepper, result, clock).at(stepper), measure)
     shown = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     try:
-        with tqdm(total=most, unit="step", disable=not shown) as bar:
+        with tqdm(total=planned, unit="step", disable=not shown) as bar:
             while run.going:
                 step = run.result.steps
                 if step == schedule.due(run) or run.stepper.ending:
                     run = schedule.extend(run, problem)
                     continue
-                check = min(step + every - step % every, most)
-                run = run.advance(min(check, schedule.due(run)))
-                ending = _ending(run, most, schedule)
+                check = step + every - step % every
+                run = run.advance(min(check, _most(run, planned, steps), schedule.due(run)))
+                ending = _ending(run, _most(run, planned, steps), schedule)
                 if run.going and (ending or run.result.steps == check):
                     run = _measured(run.at(run.stepper.polished()) if ending else run, measure)
                     watch, stalled = watch.judge(run.result) if watch else (None, None)
@@ -99,9 +104,9 @@ def fit(
             vars(error)["result"] = run.result
             error.add_note(f"The first {run.result.steps} steps of training are in this error's `result`.")
         raise
-    if watch and watch.best_model is not None:
-        message = f"{run.result.message} The model is that of step {watch.best_step}."
-        run = run.update(model=watch.best_model, message=message)
+    if watch and watch.best:
+        message = f"{run.result.message} The model is that of step {watch.best.steps}."
+        run = run.update(model=watch.best.model, unknowns=watch.best.unknowns, message=message)
     if run.result.status in (Status.DIVERGED, Status.INTERRUPTED):
         logging.getLogger("kanzoo").warning(run.result.message)
     return run.update(error=measure(run.result.model)).result
@@ -116,6 +121,10 @@ def _call_back(callbacks: Sequence[Callback], result: Result) -> str | None:
     answers = [callback(result) for callback in callbacks]
     stop = any(getattr(answer, "dtype", type(answer)) == bool and answer for answer in answers)  # noqa: E721
     return "a callback asked for it" if stop else None
+
+
+def _most(run: Run, planned: float, given: int | None) -> float:
+    return given or planned + run.stepper.overtime
 
 
 def _ending(run: Run, most: float, schedule: GridSchedule) -> Ending | None:
@@ -137,4 +146,5 @@ def _show(bar: tqdm, result: Result) -> None:
     if not bar.disable and len(losses := result.history.chunks[-1]):
         error = "" if result.error is None else f", error {result.error:.2e}"
         bar.set_postfix_str(f"loss {np.sum(losses[-1]):.2e}{error}", refresh=False)
+        bar.total = bar.total and max(bar.total, result.steps)
         bar.update(result.steps - bar.n)

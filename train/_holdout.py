@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
+from .._common.numerics import curve_order, rescaled
 from ..problems._data import AbstractObserved
 
 _FEWEST_ROWS = 12
@@ -30,7 +31,7 @@ def split_rows(
     Rows at the same point stay together, since a copy would vouch for its original. Rows at the ends of an
     axis are trained on, since the rest cannot predict them.
     """
-    unit = _unit(x)
+    unit = rescaled(x)
     _, members, groups = np.unique(
         (unit * random.random(x.shape[1])).sum(1), return_index=True, return_inverse=True
     )
@@ -41,19 +42,3 @@ def split_rows(
         if 8 * x.shape[1] < len(members):
             held[groups[[*unit.argmin(0), *unit.argmax(0)]]] = False
     return random.permutation(np.flatnonzero(~held[groups])), np.flatnonzero(held[groups])
-
-
-def curve_order(x: Float[np.ndarray, "points axes"]) -> Int[np.ndarray, " points"]:
-    """The points' order along Morton's curve, on which neighbours are mostly near in space too."""
-    unit = _unit(x[:, :60])
-    bits = min(60 // unit.shape[1], 2 + len(x).bit_length() // unit.shape[1] * 2)
-    cells, keys = (unit.T * (2**bits - 1)).round().astype(np.int64), 0
-    for bit in reversed(range(bits)):
-        for axis in cells:
-            keys = 2 * keys + (axis >> bit & 1)
-    return np.argsort(keys)
-
-
-def _unit(x: Float[np.ndarray, "points axes"]) -> Float[np.ndarray, "points axes"]:
-    span = np.ptp(x, axis=0)
-    return (x - x.min(0)) / np.where(span > 0, span, 1)

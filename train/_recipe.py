@@ -12,14 +12,17 @@ import optax
 from .._common.checks import Key
 from .._common.numerics import generator
 from ..problems import Problem
+from ..problems._collocation import AbstractCollocated
 from ..problems._data import AbstractObserved
-from ..problems._equations import AbstractEquation
 from ..problems._term import AbstractTerm
 from ..zoo import count_parameters, extend_grid, partition
 from ..zoo._parts import replace
+from ._adaptive import Methods
 from ._descent import Descent
 from ._fingerprint import fingerprint
+from ._focus import focus_of
 from ._holdout import hold_out
+from ._joint import joined
 from ._newton._method import AbstractLeastSquares, AlternatingLeastSquares, GaussNewton, is_least_squares
 from ._newton._precision import in_float64, widened
 from ._newton._residuals import Posed, Residuals
@@ -48,6 +51,7 @@ class Request(NamedTuple):
     batch_size: int | None
     grids: dict[int, Any]
     early_stopping: EarlyStopping | None
+    methods: Methods
 
 
 class Choice(NamedTuple):
@@ -61,14 +65,16 @@ class Choice(NamedTuple):
 def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
     if not jax.tree.leaves(partition(model)[0]):
         raise ValueError("The model has no floating-point arrays to train.")
-    problem = Problem(problem.domain, problem.terms)  # Training never sees the reference.
+    problem = replace(problem, reference=None)  # Training never sees the reference.
     given, watch = request.optimiser, request.early_stopping and request.early_stopping.watch(model, key)
     model, scales = match_data(model, problem)
+    partials = problem.partials(model)
     if given is not None and not isinstance(given, AbstractLeastSquares):
         labels = Recipe("an optax optimiser", "it was given", {}, {}, {})
-        stepper = Descent.begin(model, problem, given, scales, request.batch_size, key, labels, anneals=False)
+        focus = focus_of(request.methods, problem, _steps(request, _ADAM_STEPS))
+        stepper = Descent.begin(model, problem, given, scales, request.batch_size, key, labels, False, focus)
         return Choice(stepper, _steps(request, _ADAM_STEPS), 200, watch)
-    posed = Posed(problem, fingerprint(problem, model, key), problem.partials(model))
+    posed = Posed(problem, fingerprint(problem, model, key), partials)
     models = [model, *(extend_grid(model, grid) for grid in request.grids.values())]
     method, reason = _least_squares(models, problem, request)
     if scales is None and is_least_squares(problem):
@@ -79,7 +85,8 @@ def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
     steps = round(np.clip(_RUN_OPERATIONS / method.operations(models[-1], problem), 40, 400))
     stages = math.ceil(math.log(max(_most_rows(problem) / 8192, 1), 4))
     steps += STAGE * stages + max(request.grids, default=0)
-    stepper = Newton.begin(Setting(method, reason, posed, key), model)
+    stepper = Newton.begin(Setting(method, reason, posed, key), joined(model, problem))
+    stepper = stepper.marching(request.methods.marching) if request.methods.marching else stepper
     return Choice(stepper, _steps(request, steps), 10, watch)
 
 
@@ -107,6 +114,8 @@ def _least_squares(
 
     def objection(method: AbstractLeastSquares) -> str | None:
         batches = "`batch_size` asks for minibatches" if request.batch_size else None
+        if names := request.methods.first_order:
+            return f"`{names[0]}` is for optax optimisers"
         return batches or next(filter(None, (method.objection(model, problem) for model in models)), None)
 
     def cost(method: AbstractLeastSquares) -> float:
@@ -140,9 +149,19 @@ def _adam(
     counts, steps = {name: len(term.rows) for name, term in held.items()}, _steps(request, usual)
     labels, problem = (
         Recipe("Adam with a cosine decay", reason, {}, {}, counts),
-        Problem(problem.domain, terms),
+        problem.with_terms(terms),
     )
-    stepper = Descent.begin(model, problem, scheduled_adam(steps), scales, size, key, labels, request.timed)
+    stepper = Descent.begin(
+        model,
+        problem,
+        scheduled_adam(steps),
+        scales,
+        size,
+        key,
+        labels,
+        request.timed,
+        focus_of(request.methods, problem, steps),
+    )
     return Choice(stepper, steps, 50 if held else 200, watch)
 
 
@@ -151,7 +170,7 @@ def _most_rows(problem: Problem) -> int:
 
 
 def _with_points(term: AbstractTerm, inside: int) -> AbstractTerm:
-    if not isinstance(term, AbstractEquation):
+    if not isinstance(term, AbstractCollocated):
         return term
     return eqx.tree_at(lambda term: term.collocation, term, term.collocation.covering(inside))
 

@@ -96,3 +96,5 @@ class Result:
     """Why training ended, in words."""
     error: float | None = None
     """The relative L2 error of `model`, if the problem has a reference."""
+    unknowns: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The problem's unknowns as learned: floats, arrays and models."""

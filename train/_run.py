@@ -5,6 +5,7 @@ import math
 import time
 from typing import Any, NamedTuple
 
+from ._joint import outcome_of
 from ._result import History, Result, Status
 from ._stepper import AbstractStepper, Ending
 
@@ -51,7 +52,9 @@ class Run:
 
     def at(self, stepper: AbstractStepper) -> "Run":
         """Move to a new state of the method. If that has diverged, the run is over."""
-        run = dataclasses.replace(self, stepper=stepper).update(model=stepper.model, recipe=stepper.recipe)
+        run = dataclasses.replace(self, stepper=stepper).update(
+            **outcome_of(stepper.model), recipe=stepper.recipe
+        )
         return run.end(stepper.ending) if stepper.ending and stepper.ending.status == Status.DIVERGED else run
 
     def end(self, ending: Ending) -> "Run":

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from ..problems import Data, Problem
 from ..problems._term import AbstractTerm
 from ..zoo import AbstractModel
+from ._joint import model_in
 from ._linearise import Linear
 
 WAVENUMBER = 8
@@ -66,6 +67,7 @@ class Gauge(NamedTuple):
 
 
 def gauge_of(problem: Problem, model: Any) -> Gauge:
+    model = model_in(model)
     amplitudes = np.asarray(model.outputs.radius, float) if isinstance(model, AbstractModel) else np.ones(1)
     return Gauge(np.diff(problem.bounds)[:, 0] / 2, amplitudes)
 

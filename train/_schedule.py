@@ -11,9 +11,10 @@ from .._common.checks import Integer, Number, checked
 from .._common.numerics import relative_distance
 from ..problems import Problem
 from ..zoo import predict
-from ..zoo._activations import probes
 from ..zoo._extension import regrid, require_grid
 from ..zoo._model import Sizes
+from ..zoo._parts import replace
+from ._joint import Joint
 from ._result import Extension
 from ._run import Run
 
@@ -45,11 +46,13 @@ class GridSchedule:
         """Make the next extension."""
         before, grid = run.result.model, self.grids[self.due(run)]
         points = np.concatenate([term.extent for term in problem.terms.values()])
-        model, carriers = regrid(before, grid, points)
-        xs = probes(model, 8192)
+        model, carriers, cells = regrid(before, grid, points)
+        xs = problem.domain.scatter(8192)
         extension = Extension(
-            run.result.steps, model.grid, relative_distance(predict(model, xs), predict(before, xs))
+            run.result.steps, cells, relative_distance(predict(model, xs), predict(before, xs))
         )
+        if isinstance(trained := run.stepper.model, Joint):
+            model, carriers = replace(trained, model=model), {f".model{n}": c for n, c in carriers.items()}
         run = dataclasses.replace(run, paces=()).record(extensions=(extension,))
         return run.at(run.stepper.moved(model, carriers, self.rate_scale))
 

@@ -14,6 +14,8 @@ from .._common.checks import Key
 from ..problems import Problem
 from ..problems._problem import Batch
 from ..zoo import partition
+from ._focus import Focus, Memory
+from ._joint import unknowns_in
 
 CHUNK = 1024
 """The most steps in one compiled call. The number taken is an argument, so that it never recompiles."""
@@ -30,24 +32,27 @@ class Task(eqx.Module):
     """If given, the optimiser sees each component of each term's residual in these units."""
     key: Key
     fingerprint: str = eqx.field(static=True, default="")
+    focus: Focus = eqx.field(default_factory=Focus)
 
     @property
     def loss_units(self) -> Float[np.ndarray, " terms"]:
         """What recorded losses are multiples of, since their own size may be beyond float32."""
         return np.array([np.max(self.units[name]) ** 2 if self.units else 1.0 for name in self.problem.names])
 
-    def batch(self, step: Array, fixed: Batch, rows: dict[str, Array]) -> Batch:
-        drawn = self.problem.sample(jax.random.fold_in(self.key, step))
+    def batch(self, step: Array, memory: Memory, fixed: Batch, rows: dict[str, Array]) -> Batch:
+        key = jax.random.fold_in(self.key, step)
+        drawn = self.focus.placed(self.problem, self.problem.sample(key), memory, step, key)
         return drawn | fixed | {name: fixed[name].select(index) for name, index in rows.items()}
 
-    def objectives(self, model: Any, batch: Batch) -> tuple[Float[Array, " terms"], Float[Array, " terms"]]:
-        """Each term as the optimiser sees it, and as the problem defines it, in `loss_units`."""
-        residuals = self.problem.residuals(model, batch)
-        terms = [(term, residuals[name], name) for name, term in self.problem.terms.items()]
-        if self.units is None:
-            return (losses := jnp.stack([term.loss(r) for term, r, _ in terms])), losses
-        seen = jnp.stack([term.loss(r / self.units[name][:, None]) for term, r, name in terms])
-        return seen, jnp.stack([term.loss(r / self.units[name].max()) for term, r, name in terms])
+    def losses(self, residuals: dict[str, Array], seen: bool) -> Float[Array, " terms"]:
+        """Each term in the optimiser's units, or else as the problem defines it, in `loss_units`."""
+
+        def scaled(name: str) -> Array:
+            if self.units is None:
+                return residuals[name]
+            return residuals[name] / (self.units[name][:, None] if seen else self.units[name].max())
+
+        return jnp.stack([term.loss(scaled(name)) for name, term in self.problem.terms.items()])
 
 
 class State(eqx.Module):
@@ -64,6 +69,7 @@ class State(eqx.Module):
     ceiling: Float[Array, ""]
     """The loss beyond which the run has diverged."""
     failed: Bool[Array, " terms"]
+    memory: Memory
 
     @property
     def model(self) -> Any:
@@ -73,8 +79,9 @@ class State(eqx.Module):
 def start(model: Any, task: Task) -> State:
     params, rest = partition(model)
     params = jax.tree.map(strong, params)
-    scalars = np.int32(0), np.float32(1), np.float32(np.inf), np.zeros(len(task.problem.names), bool)
-    return State(params, rest, initial_state(task, params), params, *map(jnp.asarray, scalars))
+    step, rate, ceiling = map(jnp.asarray, (np.int32(0), np.float32(1), np.float32(np.inf)))
+    failed, memory = jnp.asarray(np.zeros(len(task.problem.names), bool)), task.focus.start(task.problem)
+    return State(params, rest, initial_state(task, params), params, step, rate, ceiling, failed, memory)
 
 
 @eqx.filter_jit
@@ -102,7 +109,7 @@ def advance(
     def step(carry: tuple[State, Array]) -> tuple[State, Array]:
         state, record = carry
         batch = task.batch(
-            state.step, fixed, {name: index[state.step - first] for name, index in rows.items()}
+            state.step, state.memory, fixed, {name: index[state.step - first] for name, index in rows.items()}
         )
         after, losses = _step(state, task, rest, batch)
         return after, record.at[state.step - first].set(losses.astype(record.dtype))
@@ -113,11 +120,23 @@ def advance(
 
 
 def _step(state: State, task: Task, rest: PyTree, batch: Batch) -> tuple[State, Array]:
-    def objective(params: PyTree) -> tuple[Array, tuple[Array, Array]]:
-        terms, losses = task.objectives(eqx.combine(params, rest), batch)
-        return terms.sum().astype(jnp.result_type(*jax.tree.leaves(params))), (terms, losses)
+    problem, focus = task.problem, task.focus
 
-    (value, (terms, losses)), grad = jax.value_and_grad(objective, has_aux=True)(state.params)
+    def each(params: PyTree) -> tuple[Array, dict[str, Array]]:
+        model = eqx.combine(params, rest)
+        residuals = problem.residuals(model, batch, unknowns_in(model))
+        return task.losses(
+            focus.weighted(problem, batch, residuals, state.memory, state.step), True
+        ), residuals
+
+    memory = focus.balanced(problem, lambda params: each(params)[0], state.params, state.memory, state.step)
+
+    def objective(params: PyTree) -> tuple[Array, tuple[Array, dict[str, Array]]]:
+        terms, residuals = each(params)
+        value = jnp.sum(terms if memory.balance is None else terms * memory.balance)
+        return value.astype(jnp.result_type(*jax.tree.leaves(params))), (terms, residuals)
+
+    (value, (terms, residuals)), grad = jax.value_and_grad(objective, has_aux=True)(state.params)
     updates, optimiser = task.optimiser.update(
         grad, state.optimiser, state.params, value=value, grad=grad, value_fn=lambda p: objective(p)[0]
     )
@@ -125,4 +144,6 @@ def _step(state: State, task: Task, rest: PyTree, batch: Batch) -> tuple[State, 
     ceiling = jnp.where(state.step == 0, BLOW_UP * jnp.maximum(value, 1), state.ceiling).astype(jnp.float32)
     failed = ~jnp.isfinite(terms) | (terms > ceiling)
     sound = optax.tree.where(failed.any(), state.sound, state.params)
-    return State(params, None, optimiser, sound, state.step + 1, state.rate, ceiling, failed), losses
+    memory = focus.remembered(problem, batch, residuals, memory)
+    after = State(params, None, optimiser, sound, state.step + 1, state.rate, ceiling, failed, memory)
+    return after, task.losses(residuals, False)

@@ -24,7 +24,7 @@ class AbstractStepper(abc.ABC):
     @property
     @abc.abstractmethod
     def model(self) -> Any:
-        """The model to return if the run ended now."""
+        """The model to return if the run ended now, joined with any unknowns."""
 
     @property
     @abc.abstractmethod
@@ -37,6 +37,11 @@ class AbstractStepper(abc.ABC):
     @abc.abstractmethod
     def moved(self, model: Any, carriers: dict[str, Carrier], rate_scale: float) -> "AbstractStepper":
         """Carry on from `model`, which is the present one on another grid."""
+
+    @property
+    def overtime(self) -> int:
+        """The steps that do not count against a limit which the user did not set."""
+        return 0
 
     def verified(self) -> "AbstractStepper":
         """After a check of any update that no loss has seen yet."""

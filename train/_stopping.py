@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
+import numpy as np
 from jaxtyping import Array
 
 from .._common.checks import Integer, Key, Number, at_least, checked
@@ -56,21 +58,24 @@ class Watch(NamedTuple):
     """What early stopping has seen of a run."""
 
     rule: EarlyStopping
-    validate: Callable[[Any], Array] | None
+    validate: Callable[[Any, Any], Array] | None
     checked: int = 0
-    best_model: Any = None
+    best: Result | None = None
     best_loss: float = math.inf
-    best_step: int = 0
     gain_loss: float = math.inf
     gain_step: int = 0
     """Where the loss last fell by the required share."""
 
     def judge(self, result: Result) -> tuple["Watch", str | None]:
         """Take in a check, and give a reason if it is time to stop."""
-        recent = self.validate(result.model) if self.validate else result.history.total[self.checked :].mean()
+        recent = (
+            self.validate(result.model, jax.tree.map(_as_array, result.unknowns) or None)
+            if self.validate
+            else result.history.total[self.checked :].mean()
+        )
         loss, step, watch = float(recent), result.steps, self._replace(checked=result.steps)
         if loss < self.best_loss:
-            watch = watch._replace(best_model=result.model, best_loss=loss, best_step=step)
+            watch = watch._replace(best=result, best_loss=loss)
         if loss < (1 - self.rule.min_gain) * self.gain_loss:
             watch = watch._replace(gain_loss=loss, gain_step=step)
         if not math.isfinite(loss):
@@ -83,6 +88,13 @@ class Watch(NamedTuple):
 
 
 @eqx.filter_jit
-def _total(fingerprint: str, problem: Problem, scales: dict[str, Any], key: Key, model: Any) -> Array:
-    residuals = problem.residuals(model, problem.sample(key))
+def _total(
+    fingerprint: str, problem: Problem, scales: dict[str, Any], key: Key, model: Any, unknowns: Any
+) -> Array:
+    residuals = problem.residuals(model, problem.sample(key), unknowns)
     return total(problem.terms[n].loss(r * scales[n][:, None] if scales else r) for n, r in residuals.items())
+
+
+def _as_array(leaf: Any) -> Any:
+    """A float would be static, and compile again for each value."""
+    return np.asarray(leaf) if isinstance(leaf, float) else leaf

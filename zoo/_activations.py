@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from .._common.checks import Table, as_table, checked
 from .._common.numerics import Origin, scattered
 from ._kan import AbstractKAN
+from ._knots import Knots
 from ._model import AbstractModel
 from ._predict import map_chunks
 
@@ -59,6 +60,8 @@ def _outside(model: AbstractKAN, x: Array, x0: Origin) -> Float[Array, "hidden_l
     networks, windows, layers = model.activations(model.to_unit(x, x0)[0])
     shares = []
     for values, layer in zip(layers, model.stack[1:], strict=True):
+        if not isinstance(layer.knots, Knots):
+            raise TypeError("Only B-splines have a grid that activations can leave.")
         outside = (values < layer.knots.low.T[:, networks]) | (values > layer.knots.high.T[:, networks])
         shares.append((outside.mean(0) * windows).sum(0))
     return jnp.array(shares).reshape(len(layers), len(x))

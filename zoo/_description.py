@@ -17,13 +17,16 @@ from . import kernels
 from ._axis import Axis, Nodes
 from ._cores import CP, Full, Tucker
 from ._fbkan import FBKAN
+from ._finite_basis import FiniteBasis
 from ._frame import Frame
+from ._global_edges import Chebyshev, Radial, Series
 from ._inn import INN, Frozen, Mark
 from ._kan import KAN
 from ._knots import Knots
 from ._layer import Layer
 from ._mesh_inn import Elements, MeshINN
 from ._mlp import MLP, Affine, Fourier
+from ._multilevel import Multilevel
 from ._parts import assemble, fields_of
 from ._patch import Patch
 from ._reproducing import Harmonics, Learned, Polynomial
@@ -31,11 +34,13 @@ from ._shapes import BSplines
 from ._subdomains import Subdomain
 from ._values import Values
 from ._windows import Windows
+from ._wrappers import Constrained, Cyclic
 
 _PARTS = {
     kind.__name__: kind
     for family in (
         (Frame, MLP, Affine, Fourier),
+        (FiniteBasis, Multilevel, Constrained, Cyclic, Series, Chebyshev, Radial),
         (MeshINN, Elements, Locator),
         (KAN, FBKAN, Knots, Layer, Windows, Subdomain),
         (
@@ -57,6 +62,8 @@ _PARTS = {
     )
     for kind in family
 }
+_OPTIONAL = {"Windows": {"centres": None}}
+"""The fields that a file may leave out."""
 _FUNCTIONS = {name: known.function for name, known in KNOWN.items()} | {
     kernel.__name__: kernel
     for kernel in (kernels.cubic, kernels.gaussian, kernels.exponential, kernels.cosine)
@@ -83,7 +90,10 @@ def describe(part: Any, path: str, arrays: dict[str, Any], ours: bool = False) -
         return {"dict": each(part)}
     if isinstance(part, eqx.Module):
         known = _PARTS.get(type(part).__name__) is type(part)
-        return {"part" if known else "own_part": type(part).__name__, "fields": each(fields_of(part), known)}
+        return {
+            "part" if known else "own_part": type(part).__name__,
+            "fields": each(fields_of(part), known and not isinstance(part, Constrained)),
+        }
     if name := next((name for name, function in _FUNCTIONS.items() if function is part), None):
         return {"function": name}
     if any(map(eqx.is_array, jax.tree.leaves(part))):
@@ -118,7 +128,7 @@ def rebuild(description: Any, path: str, arrays: dict[str, np.ndarray], like: An
         case {"function": name} if name in _FUNCTIONS:
             return _FUNCTIONS[name]
         case {"part": kind, "fields": fields} if kind in _PARTS:
-            return assemble(_PARTS[kind], each(fields))
+            return assemble(_PARTS[kind], _OPTIONAL.get(kind, {}) | each(fields))
         case {"own_part": kind, "fields": fields} if type(like).__name__ == kind:
             return assemble(type(like), each(fields))
         case {"own": name, "samples": None} if _name(like) == name:

@@ -11,11 +11,12 @@ from .._common.jets import derivatives
 from .._common.numerics import take
 from ._barrier import barrier
 from ._basis import horner
+from ._global_edges import Series
 from ._knots import Knots
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
-def features(knots: Knots, x: Float[Array, "inputs points"], order: int) -> list[Array]:
+def features(knots: Knots | Series, x: Float[Array, "inputs points"], order: int) -> list[Array]:
     """The B-splines and then silu, of which an edge is a weighted sum: (inputs, size + 1, points) each."""
     last = (np.arange(knots.size + 1) == knots.size)[None, :, None]
     splines, bases = knots.dense(x, order, knots.size + 1), derivatives(jax.nn.silu, x, order)

@@ -119,6 +119,14 @@ class INN(AbstractModel):
         return [low + (high - low) * (z + 1) / 2 for z, (low, high) in zip(unit, self.bounds, strict=True)]
 
     @property
+    def grading(self) -> dict[int, np.ndarray]:
+        return {
+            i: np.asarray(axis.positions(), float)
+            for i, axis in enumerate(self.axes)
+            if not axis.nodes.uniform
+        }
+
+    @property
     def all_values(self) -> Values:
         """The frozen modes, followed by the trainable ones."""
         return self.values if self.frozen is None else self.frozen.values.join(self.values)

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from .._common.checks import Integer, Key, Table, checked
 from .._common.jets import Jet, Partials
 from ._frame import Frame
+from ._global_edges import AbstractEdges, Series
 from ._knots import Knots
 from ._layer import Layer, Which
 from ._model import AbstractModel, Sizes, as_widths, frames, one_each
@@ -42,8 +43,8 @@ class AbstractKAN(AbstractModel):
         return tuple(layer.knots.cells for layer in self.layers)
 
     @property
-    def degree(self) -> tuple[int, ...]:
-        """The degree of each layer's splines."""
+    def degree(self) -> tuple[float, ...]:
+        """The degree of each layer's splines. It is infinite for other bases, which are smooth."""
         return tuple(layer.knots.degree for layer in self.layers)
 
     @property
@@ -65,6 +66,7 @@ class KAN(AbstractKAN):
         bounds: One (low, high) for each input.
         grid: The number of cells in each spline: one for all layers, or one for each.
         degree: The splines' degree: one for all layers, or one for each.
+        basis: `Chebyshev()` or `Radial()`, in place of B-splines. `degree` is then not used.
         dtype: float32 or float64. By default, JAX's.
         key: Draws the initial weights.
     """
@@ -82,12 +84,15 @@ class KAN(AbstractKAN):
         bounds: Table,
         grid: Integer | Sizes = 5,
         degree: Integer | Sizes = 3,
+        basis: AbstractEdges | None = None,
         dtype: Any = None,
         key: Key,
     ) -> None:
         widths = as_widths(widths)
         self.inputs, self.outputs = frames(widths[0], widths[-1], bounds, dtype)
-        self.layers = new_layers(key, layer_shapes(widths, grid, degree), self.inputs.radius.dtype, None)
+        self.layers = new_layers(
+            key, layer_shapes(widths, grid, degree, basis), basis, self.inputs.radius.dtype, None
+        )
 
     @property
     def stack(self) -> tuple[Layer, ...]:
@@ -113,16 +118,18 @@ class KAN(AbstractKAN):
         return Activations(networks, jnp.ones_like(z[:1]), [jet[()][:, None] for jet in jets[:-1]])
 
 
-def layer_shapes(widths: list[int], grid: Integer | Sizes, degree: Integer | Sizes) -> list[tuple[int, ...]]:
+def layer_shapes(
+    widths: list[int], grid: Integer | Sizes, degree: Integer | Sizes, basis: AbstractEdges | None
+) -> list[tuple[int, ...]]:
     """The inputs, outputs, cells and degree of each layer."""
     count = len(widths) - 1
     grids, degrees = one_each(grid, count, "grid", "layers"), one_each(degree, count, "degree", "layers")
-    return list(zip(widths[:-1], widths[1:], grids, degrees, strict=True))
+    return list(zip(widths[:-1], widths[1:], grids, degrees if basis is None else [basis.extra] * count, strict=True))
 
 
 @eqx.filter_jit
 def new_layers(
-    key: Key, shapes: list[tuple[int, ...]], dtype: np.dtype, count: int | None
+    key: Key, shapes: list[tuple[int, ...]], basis: AbstractEdges | None, dtype: np.dtype, count: int | None
 ) -> tuple[Layer, ...]:
     """The layers of one network, or of a stack of `count`. One draw compiles faster than many."""
     sizes = [inputs * outputs * (cells + degree + 1) for inputs, outputs, cells, degree in shapes]
@@ -133,7 +140,11 @@ def new_layers(
             shapes, jnp.split(noise, np.cumsum(sizes[:-1])), strict=True
         ):
             high = jnp.ones(inputs, dtype)
-            knots = Knots(-high, high, cells, degree, fades=bool(layers))
+            knots = (
+                Series(basis, cells, bool(layers))
+                if basis
+                else Knots(-high, high, cells, degree, bool(layers))
+            )
             layers.append(Layer(knots, part.reshape(outputs, inputs, -1)))
         return tuple(layers)
 

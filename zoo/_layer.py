@@ -11,6 +11,7 @@ from .._common.jets import Jet, Partials, compose, order_of
 from .._common.numerics import einsum, take
 from ._barrier import barrier, sum_over
 from ._edges import features, look_up
+from ._global_edges import Series
 from ._knots import Knots
 
 _T = TypeVar("_T")
@@ -24,23 +25,25 @@ class Layer(eqx.Module):
     over `which`, they share the work on the weights, and the gradient needs no copy of the stack.
     """
 
-    knots: Knots
+    knots: Knots | Series
     coefficients: Float[Array, "outputs inputs size"]
     spline_weights: Float[Array, "outputs inputs"]
     base_weights: Float[Array, "outputs inputs"]
 
-    def __init__(self, knots: Knots, noise: Float[Array, "outputs inputs size_and_base"]) -> None:
+    def __init__(self, knots: Knots | Series, noise: Float[Array, "outputs inputs size_and_base"]) -> None:
         """Start from `noise` of unit variance: small splines, on bases that keep the signal's size."""
         self.knots = knots
         # Noise on a fine grid is steep, and would riddle the loss with local minima.
         self.coefficients = 0.1 * min(1, 10 / knots.cells) ** 2 * noise[..., 1:]
         self.spline_weights = jnp.ones_like(noise[..., 0])
-        self.base_weights = noise[..., 0] / len(knots.low) ** 0.5
+        self.base_weights = noise[..., 0] / noise.shape[1] ** 0.5
 
     @property
     def footprint(self) -> int:
         outputs, inputs = self.base_weights.shape[-2:]
-        return outputs + inputs * (outputs * (self.knots.degree + 1) if self._looks_up() else self.knots.size)
+        return outputs + inputs * (
+            outputs * int(self.knots.degree + 1) if self._looks_up() else self.knots.size
+        )
 
     @property
     def matrix(self) -> Array:
@@ -83,9 +86,12 @@ class Layer(eqx.Module):
 
     def _looks_up(self) -> bool:
         """Whether to look each edge up, which costs as much as 5 dense features, or 12 in a first layer."""
+        if isinstance(self.knots, Series):
+            return False
         return self.base_weights.shape[-2] * (5 if self.knots.fades else 12) <= self.knots.size
 
     def _look_up(self, which: Which, x: Array, order: int) -> list[Array]:
+        assert isinstance(self.knots, Knots)
         pieces, knots = self.knots.pieces(self._splines()), member(self.knots, which)
         return look_up(pieces, which, take(self.base_weights, which), knots, x, order)
 

@@ -30,7 +30,7 @@ class AbstractModel(AbstractField):
     """Roughly how many numbers are held at once for each point evaluated."""
     is_untrained: eqx.AbstractVar[bool]
     """Whether its parameters are still as they were drawn, so that it has nothing to lose."""
-    bounded: eqx.AbstractClassVar[bool]
+    bounded: eqx.AbstractVar[bool]
     """Whether a point outside the bounds gets the value of the nearest point inside."""
 
     @abc.abstractmethod
@@ -57,6 +57,11 @@ class AbstractModel(AbstractField):
     def bounds(self) -> Bounds:
         """One (low, high) for each input."""
         return self.inputs.bounds
+
+    @property
+    def grading(self) -> dict[int, np.ndarray]:
+        """For each axis on which the model is finer in some places, points on [-1, 1] that are as uneven."""
+        return {}
 
     def __call__(self, x: ArrayLike | Sequence[Any], *, key: Any = None) -> Float[Array, " outputs"]:
         """The value at one point, of shape (inputs,). `key` is ignored, as in Equinox's own layers."""

@@ -25,24 +25,28 @@ def quantile_nodes(xs: Table, segments: Integer | Sizes = 10) -> list[np.ndarray
     return nodes
 
 
-def unit_nodes(bounds: np.ndarray, segments: Integer | Sizes | None, nodes: Any) -> list[np.ndarray]:
+def unit_nodes(
+    bounds: np.ndarray, segments: Integer | Sizes | None, nodes: Any, name: str = "nodes"
+) -> list[np.ndarray]:
     """Each axis' nodes in [-1, 1], from an INN's `segments` and `nodes`."""
     given = [None] * len(bounds) if nodes is None else list(nodes)
     given = [nodes] if len(bounds) == 1 and given and np.isscalar(given[0]) else given
     if len(given) != len(bounds):
-        raise ValueError(f"`nodes` needs an entry for each of {len(bounds)} inputs, but has {len(given)}.")
+        raise ValueError(f"`{name}` needs an entry for each of {len(bounds)} inputs, but has {len(given)}.")
     if segments is not None and all(entry is not None for entry in given):
         raise ValueError("`nodes` fixes the segments of every axis: leave `segments` out.")
     counts = one_each(10 if segments is None else segments, len(bounds), "segments", "axes")
     return [
-        np.linspace(-1, 1, count + 1) if entry is None else _to_unit(entry, axis, *bounds[axis])
+        np.linspace(-1, 1, count + 1)
+        if entry is None
+        else _to_unit(entry, f"The {name} of input {axis}", *bounds[axis])
         for axis, (count, entry) in enumerate(zip(counts, given, strict=True))
     ]
 
 
-def _to_unit(nodes: Any, axis: int, low: float, high: float) -> np.ndarray:
+def _to_unit(nodes: Any, what: str, low: float, high: float) -> np.ndarray:
     """The nodes within the bounds, and the bounds themselves."""
-    z = 2 * (as_table(nodes, f"The nodes of input {axis}", 1)[:, 0].astype(float) - low) / (high - low) - 1
+    z = 2 * (as_table(nodes, what, 1)[:, 0].astype(float) - low) / (high - low) - 1
     if np.any(np.diff(z) <= 0) or np.abs(z).max() > 1 + SLACK:
-        raise ValueError(f"The nodes of input {axis} must increase, within its bounds ({low}, {high}).")
+        raise ValueError(f"{what} must increase, within its bounds ({low}, {high}).")
     return np.r_[-1, z[np.abs(z) < 1 - 1e-6], 1]

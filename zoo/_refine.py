@@ -17,7 +17,7 @@ def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrie
     """The model on new nodes that are graded as the old ones were, and how to carry statistics to it."""
     axes, full = new_axes(model, segments), not model.values.factors
     fits = [_projection(old, new) for old, new in zip(model.axes, axes, strict=True)]
-    means = [_interpolation(old.size, new.size) for old, new in zip(model.axes, axes, strict=True)]
+    means = [interpolation(old.size, new.size) for old, new in zip(model.axes, axes, strict=True)]
 
     def move(values: Values) -> Values:
         factors = tuple(_apply([fit], 0, factor) for fit, factor in zip(fits, values.factors, strict=False))
@@ -28,7 +28,7 @@ def refine(model: INN, segments: tuple[int, ...]) -> tuple[INN, dict[str, Carrie
     finer = [new.segments / old.segments for old, new in zip(model.axes, axes, strict=True)]
     carriers = {".values.tensor": Carrier(partial(_apply, means, 1), max(finer))} if full else {}
     for index, (old, new) in enumerate(zip(model.axes, axes, strict=True)):
-        by_segment = _interpolation(old.segments, new.segments)
+        by_segment = interpolation(old.segments, new.segments)
         carriers[f".values.factors[{index}]"] = Carrier(partial(_apply, [means[index]], 0), finer[index])
         carriers[f".axes[{index}].stretches"] = Carrier(partial(_apply, [by_segment], 0), finer[index])
     frozen = model.frozen and Frozen(move(model.frozen.values))
@@ -47,7 +47,7 @@ def _subdivide(axis: Axis, segments: int) -> Axis:
     if segments == axis.segments:
         return axis
     old = np.asarray(axis.positions(), float)
-    positions = _interpolation(len(old), segments + 1) @ old
+    positions = interpolation(len(old), segments + 1) @ old
     return Axis(axis.basis, positions, axis.stretches is not None, axis.nodes.positions.dtype)
 
 
@@ -78,7 +78,7 @@ def _design(axis: Axis, z: np.ndarray) -> Float[np.ndarray, "points size"]:
 _active = jax.jit(lambda axis, z: axis.active(z, 0))
 
 
-def _interpolation(old: int, new: int) -> Float[np.ndarray, "new old"]:
+def interpolation(old: int, new: int) -> Float[np.ndarray, "new old"]:
     """Linear interpolation between two evenly numbered sets of points. No weight is negative."""
     return np.maximum(0, 1 - np.abs(np.linspace(0, old - 1, new)[:, None] - np.arange(old)))
 

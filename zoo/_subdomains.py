@@ -1,12 +1,14 @@
 """The coordinates in which each of an FBKAN's local networks works."""
 
+from typing import Any
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from ._parts import AbstractGeometry
-from ._windows import bump
+from ._windows import bump, supports
 
 THRESHOLD = 1e-4
 """A grid spans the part of the domain where its window exceeds this (section 2.4 of the FBKAN paper)."""
@@ -26,10 +28,11 @@ class Subdomain(AbstractGeometry):
         return (inside - self.centre[:, None]) / self.radius[:, None]
 
 
-def subdomains_of(counts: tuple[int, ...], overlap: float, dtype: np.dtype) -> Subdomain:
+def subdomains_of(counts: tuple[int, ...], overlap: float, centres: Any, dtype: np.dtype) -> Subdomain:
     """Every window's subdomain, stacked."""
     members = np.indices(counts).reshape(len(counts), -1)
-    profiles = [[part[own] for part in _profile(n, overlap)] for n, own in zip(counts, members, strict=True)]
+    axes = zip(counts, centres or [None] * len(counts), members, strict=True)
+    profiles = [[part[own] for part in _profile(n, overlap, z)] for n, z, own in axes]
     peaks = np.stack([values.max(axis=1, keepdims=True) for _, values, _ in profiles])
     ranges = []
     for (z, values, _), peak in zip(profiles, peaks, strict=True):
@@ -42,16 +45,23 @@ def subdomains_of(counts: tuple[int, ...], overlap: float, dtype: np.dtype) -> S
     return eqx.filter_vmap(Subdomain)(*(jnp.asarray(field.astype(dtype)) for field in fields))
 
 
-def _profile(count: int, overlap: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def whole_supports(subdomains: Subdomain) -> Subdomain:
+    """The same with ranges that span their windows, for local models that are constant beyond bounds."""
+    low, high = np.moveaxis(np.asarray(subdomains.support).clip(-1, 1), -1, 0)
+    return eqx.filter_vmap(Subdomain)(
+        jnp.asarray((low + high) / 2), jnp.asarray((high - low) / 2), subdomains.support
+    )
+
+
+def _profile(
+    count: int, overlap: float, centres: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each window on an axis: points across it within the cube, its values there, and its support."""
-    spacing = 2 / max(count - 1, 1)
-    centres, reach = np.linspace(-1, 1, count), spacing * overlap / 2 if count > 1 else 4
-    supports = centres[:, None] + [-reach, reach]
-    low, high = supports.clip(-1, 1).T
-    z = np.linspace(low, high, _SAMPLES, axis=1)
+    centres = np.linspace(-1, 1, count) if centres is None else centres
+    ends = np.stack(supports(centres, overlap), axis=1) if count > 1 else np.array([[-5.0, 3.0]])
+    z = np.linspace(ends[:, 0].clip(-1), ends[:, 1].clip(max=1), _SAMPLES, axis=1)
     depth = min(count - 1, int(overlap))
     near = np.arange(count) + np.arange(-depth, depth + 1)[:, None]
-    raw = (
-        bump((z + 1 - spacing * near[..., None]) / reach, np.cos) * ((near >= 0) & (near < count))[..., None]
-    )
-    return z, raw[depth] / raw.sum(0), supports
+    low, high = np.moveaxis(ends[near.clip(0, count - 1), :, None], 2, 0)
+    raw = bump((2 * z - low - high) / (high - low), np.cos) * ((near >= 0) & (near < count))[..., None]
+    return z, raw[depth] / raw.sum(0), ends

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -22,21 +23,34 @@ def bump(s: Any, cos: Callable[[Any], Any]) -> Any:
     return ((abs(s) < 1) * cos(math.pi / 2 * s)) ** 4
 
 
+def supports(centres: Any, overlap: Any) -> tuple[Any, Any]:
+    """Each window's low and high end: half the overlap away, counted in centres."""
+    xp, index = centres.__array_namespace__(), np.arange(len(centres), dtype=centres.dtype)
+
+    def end(place: Any) -> Any:
+        below = xp.clip(xp.floor(place), 0, len(centres) - 2).astype(np.int32)
+        return centres[below] + (place - below.astype(centres.dtype)) * xp.diff(centres)[below]
+
+    return end(index - overlap / 2), end(index + overlap / 2)
+
+
 class Windows(AbstractGeometry):
-    """Windows with evenly spaced centres on the cube [-1, 1]ᵈ, numbered in row-major order."""
+    """Windows on the cube [-1, 1]ᵈ, numbered in row-major order."""
 
     overlap: Float[Array, ""]
     counts: tuple[int, ...] = eqx.field(static=True)
     depths: tuple[int, ...] = eqx.field(static=True)
     """On each axis, the most windows that can cover one point."""
+    centres: tuple[Float[Array, " _"] | None, ...] | None = None
+    """On each axis, the centres, or `None` if they are even."""
 
-    def __init__(self, counts: tuple[int, ...], overlap: float, dtype: np.dtype) -> None:
+    def __init__(self, counts: tuple[int, ...], overlap: float, centres: Any, dtype: np.dtype) -> None:
         if not 1 < overlap < math.inf:
             raise ValueError(
                 f"`overlap` is {overlap}, which leaves gaps between subdomains: use more than 1."
             )
         self.overlap = jnp.asarray(np.array(overlap, dtype))
-        self.counts = counts
+        self.counts, self.centres = counts, jax.tree.map(lambda z: jnp.asarray(z.astype(dtype)), centres)
         self.depths = tuple(min(count, math.ceil(overlap)) for count in counts)
 
     def cover(
@@ -53,12 +67,21 @@ class Windows(AbstractGeometry):
     def along(self, axis: int, z: Float[Array, " points"], order: int) -> tuple[Array, list[Array]]:
         """One axis' factor of each window that may cover `z`: its index, and its derivatives."""
         count, depth = self.counts[axis], self.depths[axis]
-        spacings = (count - 1) / 2
-        first = jnp.floor((z + 1) * spacings - self.overlap / 2).astype(jnp.int32) + 1
+        spacings, centres = (count - 1) / 2, self.centres[axis] if self.centres else None
+        place = (
+            (z + 1) * spacings
+            if centres is None
+            else jnp.interp(z, centres, jnp.arange(count, dtype=z.dtype))
+        )
+        first = jnp.floor(place - self.overlap / 2).astype(jnp.int32) + 1
         index = barrier(jnp.clip(first, 0, count - depth)[None] + np.arange(depth, dtype=np.int32)[:, None])
 
         def windows(z: Array) -> Array:
-            s = ((z[None] + 1) * spacings - index.astype(z.dtype)) * (2 / self.overlap)
+            if centres is None:
+                s = ((z[None] + 1) * spacings - index.astype(z.dtype)) * (2 / self.overlap)
+            else:
+                low, high = (ends[index] for ends in supports(centres, self.overlap))
+                s = (2 * z[None] - low - high) / (high - low)
             raw = bump(s, lambda angle: barrier(jnp.cos(angle)))
             return raw / total(list(raw))[None]
 

@@ -13,7 +13,7 @@ from ..._common.checks import Number, Table, as_table, checked
 from ..._common.jets import total
 from .._equations import Dirichlet, Initial
 from .._problem import Problem
-from .._regions import Box, Faces
+from .._regions import AbstractRegion, Box
 from .._views import Point, Solution
 from .._weak import Weak
 
@@ -95,7 +95,9 @@ def _intensity(p: Point, radius: Number) -> Array:
     return 2 * p.power * ABSORBED / (jnp.pi * radius**2 * DEPTH)
 
 
-def _heat(box: Box, source: Callable[[Point], Any], cold: Faces, exact: Callable[[Point], Any]) -> Problem:
+def _heat(
+    box: Box, source: Callable[[Point], Any], cold: AbstractRegion, exact: Callable[[Point], Any]
+) -> Problem:
     space = [box.names[axis] for axis in box.spatial]
 
     def form(u: Solution, v: Solution, p: Point) -> Array:

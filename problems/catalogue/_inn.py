@@ -8,7 +8,7 @@ from ..._common.checks import Integer, Key, at_least, checked
 from ..._common.numerics import generator, scattered
 from .._data import Data
 from .._labels import Labels
-from .._problem import Problem, box_around
+from .._problem import Problem, numbered_box
 from .._regions import Box
 from .._views import Point
 from ._engineering import engineering_functions
@@ -24,7 +24,7 @@ def engineering(*, points: Integer = 100_000, key: Key) -> Problem:
     xs = scattered(at_least(5, points, "`points`"), 10, generator(key))
     ys = engineering_functions(xs)
     ys, split = (ys - ys.min(0)) / np.ptp(ys, axis=0), len(xs) * 4 // 5
-    box = box_around(np.array([[0.0], [1.0]]).repeat(10, axis=1))
+    box = numbered_box(np.array([[0.0], [1.0]]).repeat(10, axis=1))
     return Problem(box, {"data": Data(xs[:split], ys[:split])}, reference=Data(xs[split:], ys[split:]))
 
 
@@ -57,7 +57,7 @@ def spiral(*, points: Integer = 10_000, key: Key) -> Problem:
     xs = spiral_arm(along, labels) + random.uniform(-0.3, 0.3, (2 * count, 2))
     train, test = np.split(random.permutation(2 * count), [2 * count * 7 // 10])
     terms = {"labels": Labels(xs[train], labels[train], classes=[0, 1])}
-    return Problem(box_around(xs), terms, reference=Labels(xs[test], labels[test], classes=[0, 1]))
+    return Problem(numbered_box(xs), terms, reference=Labels(xs[test], labels[test], classes=[0, 1]))
 
 
 def spiral_arm(along: np.ndarray, label: np.ndarray | int) -> np.ndarray:

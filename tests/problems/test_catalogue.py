@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kanzoo.problems import Point, catalogue
+from kanzoo.problems.catalogue._engineering import engineering_functions
 from kanzoo.problems.catalogue._inn import spiral_arm
 
 
@@ -63,7 +64,7 @@ def test_the_engineering_functions_match_independent_values(key):
         [22.76878934, 0.50182473, 5.58187507, 0.37292805, 256.24645178],
     ]
     points = np.stack([np.full(10, 0.5), np.arange(1, 11) / 11])
-    np.testing.assert_allclose(catalogue.engineering_functions(points), expected, atol=1e-8)
+    np.testing.assert_allclose(engineering_functions(points), expected, atol=1e-8)
     problem = catalogue.engineering(points=100, key=key)
     train, test = problem.terms["data"], problem.reference
     assert (len(train.xs), len(test.xs)) == (80, 20)

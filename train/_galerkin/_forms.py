@@ -15,6 +15,7 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from jaxtyping import Array, Float
 
 from ..._common.jets import Partial
+from ..._common.numerics import detached
 from ...problems import Box, Point, Solution
 from ...problems._views import as_vector
 
@@ -141,7 +142,7 @@ def _split(traced: _Traced) -> Form:
             pairs = zip((trials, tests)[which], (u, v)[which], strict=True)
             return jnp.stack([value for slot, value in pairs if slot.partial == name])
 
-        return traced(read, x, normal)
+        return detached(lambda: traced(read, x, normal))
 
     def coefficients(x: list[Array], normal: list[Array]) -> list[Array]:
         zeros = [[jnp.zeros(())] * len(slots) for slots in (trials, tests)]

@@ -8,12 +8,12 @@ import jax
 import numpy as np
 
 from ..._common.field import as_field
-from ...problems import Data, Problem
-from ...problems._equations import AbstractEquation
-from ...zoo import partition
+from ...problems import Data, Periodic, Problem
+from ...problems._collocation import AbstractCollocated
+from ...zoo import count_parameters, partition
 from ...zoo._jacobians import AbstractJacobian, factors_of, is_separated, jacobian_of
 from ._cost import MOST_BYTES, bytes_needed, operations, solver_name
-from ._sources import rows_needed
+from ._sources import least_points, rows_needed, unknowns_of
 
 
 class AbstractLeastSquares(abc.ABC):
@@ -34,6 +34,7 @@ class AbstractLeastSquares(abc.ABC):
         outputs = as_field(model, len(problem.bounds)).out_size
         if 40 * outputs**2 * rows_needed(problem, model) > MOST_BYTES:
             return f"the residuals' derivatives in {outputs} outputs would take too much memory"
+        needed += 32 * _border(model, problem, outputs) * rows_needed(problem, model) * outputs
         if needed > MOST_BYTES:
             return f"the normal equations would take {needed / 2**30:,.1f} GiB, over {MOST_BYTES / 2**30:g}"
         return None
@@ -72,7 +73,14 @@ class AlternatingLeastSquares(AbstractLeastSquares):
 
 
 def is_least_squares(problem: Problem) -> bool:
-    return all(isinstance(term, Data | AbstractEquation) for term in problem.parts)
+    return all(isinstance(term, Data | AbstractCollocated) for term in problem.parts)
+
+
+def _border(model: Any, problem: Problem, outputs: int) -> int:
+    """How many dense columns the normal equations have."""
+    periodic = [term for term in problem.parts if isinstance(term, Periodic)]
+    rows = sum(term.order * least_points(term.collocation, unknowns_of(problem, model)) for term in periodic)
+    return count_parameters(problem.unknowns) + outputs * rows
 
 
 def _is_regression(problem: Problem) -> bool:

@@ -48,10 +48,10 @@ class Jacobian:
             matrix = _add_products(stencil, matrix, firsts, tiles)
         return matrix
 
-    def pull(self, residuals: Float[np.ndarray, " rows"]) -> Blocks:
+    def pull(self, residuals: Float[np.ndarray, "rows ..."]) -> Float[np.ndarray, "count size ..."]:
         """Jᵀr."""
-        result = np.zeros((self.stencil.count, self.stencil.size))
-        dealt = np.append(residuals, 0)[self._index]
+        result = np.zeros((self.stencil.count, self.stencil.size, *residuals.shape[1:]))
+        dealt = map(np.concatenate([residuals, np.zeros_like(residuals[:1])]).__getitem__, self._index)
         for firsts, tiles, part in zip(self._firsts, self._tiles, dealt, strict=True):
             result = _add_pull(self.stencil, result, firsts, tiles, part)
         return np.asarray(result)
@@ -117,7 +117,9 @@ def _add_products(stencil: Stencil, matrix: Gram, firsts: Array, tiles: Tiles) -
 
 
 @partial(jax.jit, static_argnums=0)
-def _add_pull(stencil: Stencil, result: Blocks, firsts: Array, tiles: Tiles, residuals: Array) -> Array:
+def _add_pull(
+    stencil: Stencil, result: np.ndarray | Array, firsts: Array, tiles: Tiles, residuals: Array
+) -> Array:
     blocks = firsts[:, None] + np.array([stencil.offsets], np.int32)
-    parts = einsum("tapn,tn->tap", tiles, residuals)
+    parts = einsum("tapn,tn...->tap...", tiles, residuals)
     return jnp.asarray(result).at[blocks].add(parts, mode="promise_in_bounds")

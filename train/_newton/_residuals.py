@@ -11,9 +11,11 @@ from jaxtyping import Array, Float
 
 from ..._common.field import Plan, as_field
 from ..._common.jets import Jet, Partials
+from ..._common.numerics import locate
 from ...problems import Problem
 from ...problems._term import Sample
-from .._linearise import Linear, linearise
+from .._joint import Joint, model_in, unknowns_in
+from .._linearise import Linear, linearise, unknowns_slopes
 from .._scales import Scales, weight_of
 from ._kept import Kept
 
@@ -31,8 +33,12 @@ class Points(NamedTuple):
 class Rows(NamedTuple):
     """The scaled residuals, linearised. Each changes by `Σ weights[name] · δjet[name]` at its point."""
 
-    x: Float[np.ndarray, "rows inputs"]
-    weights: dict[tuple[int, ...], Float[np.ndarray, "outputs rows"]]
+    x: Float[np.ndarray, "legs inputs"]
+    weights: dict[tuple[int, ...], Float[np.ndarray, "outputs legs"]]
+    paired: np.ndarray = np.zeros(0, int)
+    """The rows that read a second point too. Those points follow the rows' own, in this order."""
+    unknowns: np.ndarray = np.zeros((0, 0))
+    """Each row's derivatives in the problem's unknowns."""
 
 
 class Posed(NamedTuple):
@@ -55,16 +61,20 @@ class Residuals:
         self._posed, terms = posed, posed.problem.terms
         self._points = {n: p._replace(shares=p.shares * weight_of(terms[n])) for n, p in points.items()}
         self._batch = jax.device_put({name: term.sample for name, term in points.items()})
-        x = np.concatenate([term.sample.points for term in points.values()])
+        self._sites = {
+            name: locate(p.sample.origin) + np.asarray(p.sample.sites) for name, p in points.items()
+        }
+        x = np.concatenate(list(self._sites.values()))
         pieces = np.pad(x, ((0, -len(x) % piece_length()), (0, 0)), "edge").reshape(
             -1, piece_length(), x.shape[1]
         )
-        self._plans = Kept(partial(_plan, model, posed.partials), list(pieces))
+        self._plans = Kept(partial(_plan, model_in(model), posed.partials), list(pieces))
 
     def __call__(self, model: Any) -> dict[str, Linear]:
         problem, fingerprint, _ = self._posed
-        jets = [_evaluate(model, plan, len(problem.domain.names)) for plan in self._plans]
-        return jax.device_get(linearise(fingerprint, problem, self._batch, jets))
+        return jax.device_get(
+            linearise(fingerprint, problem, self._batch, self._jets(model), unknowns_in(model))
+        )
 
     def squares(self, linear: dict[str, Linear]) -> Squares:
         return {
@@ -76,16 +86,32 @@ class Residuals:
         """The residuals whose sum of squares is the loss."""
         return np.concatenate([(linear[n].residual * f).ravel() for n, f in self._factors(scales).items()])
 
-    def rows(self, linear: dict[str, Linear], scales: Scales) -> Rows:
+    def rows(self, model: Any, linear: dict[str, Linear], scales: Scales) -> Rows:
         """The linearisation of `vector`."""
-        factors = self._factors(scales)
+        factors, (problem, fingerprint, partials) = self._factors(scales), self._posed
+        twice = {name: p.sample.shift is not None for name, p in self._points.items()}
+        legs = [(name, slice(f.shape[1])) for name, f in factors.items()]
+        legs += [(name, slice(f.shape[1], None)) for name, f in factors.items() if twice[name]]
 
-        def weights(name: tuple[int, ...]) -> np.ndarray:
-            parts = [linear[term].slopes[name].swapaxes(0, 1) * f for term, f in factors.items()]
+        def weights(partial: tuple[int, ...]) -> np.ndarray:
+            parts = [linear[n].slopes[partial][..., leg].swapaxes(0, 1) * factors[n] for n, leg in legs]
             return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
 
-        x = np.concatenate([np.tile(self._points[n].sample.points, (len(f), 1)) for n, f in factors.items()])
-        return Rows(x, {name: weights(name) for name in self._posed.partials})
+        x = np.concatenate([np.tile(self._sites[name][leg], (len(factors[name]), 1)) for name, leg in legs])
+        paired = np.concatenate([np.full(f.size, twice[name]) for name, f in factors.items()])
+        unknowns = np.zeros((len(paired), 0))
+        if isinstance(model, Joint):
+            slopes = jax.device_get(
+                unknowns_slopes(fingerprint, problem, self._batch, self._jets(model), model)
+            )
+            none = np.zeros(next(iter(slopes.values())).shape[-1])
+            unknowns = np.concatenate(
+                [(slopes.get(n, none) * f[..., None]).reshape(f.size, -1) for n, f in factors.items()]
+            )
+        return Rows(x, {name: weights(name) for name in partials}, np.flatnonzero(paired), unknowns)
+
+    def _jets(self, model: Any) -> list[Jet]:
+        return [_evaluate(model_in(model), plan, len(self._posed.problem.bounds)) for plan in self._plans]
 
     def _factors(self, scales: Scales) -> dict[str, Float[np.ndarray, "_ _"]]:
         return {

@@ -4,21 +4,18 @@ import abc
 import dataclasses
 from typing import Any
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
 from ..._common.checks import Key
 from ..._common.field import as_field
-from ..._common.numerics import generator
-from ...problems import Data, Problem, Sobol, Uniform
-from ...problems._collocation import Collocation
-from ...problems._equations import AbstractEquation
+from ..._common.numerics import curve_order, generator
+from ...problems import Data, Problem
+from ...problems._collocation import AbstractCollocated, Collocation
 from ...problems._term import AbstractTerm, Sample
 from ...zoo import count_parameters
-from .._holdout import curve_order, split_rows
+from .._holdout import split_rows
+from ._draw import Grading, draw, grading_of
 from ._residuals import Points
 
 Random = np.random.Generator
@@ -26,7 +23,6 @@ Random = np.random.Generator
 _POINTS_PER_UNKNOWN = 2
 _CANDIDATES = 3
 """How many fresh points are drawn for each one that is trained on."""
-_EDGE = 0.1
 _MOST_DOUBLINGS = 3
 
 
@@ -55,12 +51,13 @@ class Drawn(AbstractSource):
 
     collocation: Collocation
     least: int
+    grading: Grading
 
     def count(self, level: int) -> int:
         return self.least * 2 ** min(level, _MOST_DOUBLINGS)
 
     def fresh(self, level: int, random: Random) -> Sample:
-        return draw(self.collocation, _CANDIDATES * self.count(level), random)
+        return draw(self.collocation, _CANDIDATES * self.count(level), random, self.grading)
 
     def training(self, level: int, fresh: Sample, misfit: np.ndarray, random: Random) -> Points:
         chances = (1 + misfit / misfit.mean()) / 2 if 0 < misfit.mean() < np.inf else np.ones(len(fresh))
@@ -113,16 +110,16 @@ class Observed(AbstractSource):
         return Observed(self.rows, used, self.held, len(used))
 
 
-def sources_for(problem: Problem, unknowns: int, key: Key) -> dict[str, AbstractSource]:
-    random = generator(key)
-    return {name: _source(term, unknowns, random) for name, term in problem.terms.items()}
+def sources_for(problem: Problem, unknowns: int, key: Key, model: Any = None) -> dict[str, AbstractSource]:
+    random, grading = generator(key), grading_of(model)
+    return {name: _source(term, unknowns, random, grading) for name, term in problem.terms.items()}
 
 
 def rows_needed(problem: Problem, model: Any) -> int:
     """How many points a step takes, with all data in use and before any doubling."""
     unknowns = unknowns_of(problem, model)
     return sum(
-        _least(t.collocation, unknowns) if isinstance(t, AbstractEquation) else len(t.extent)
+        least_points(t.collocation, unknowns) if isinstance(t, AbstractCollocated) else len(t.extent)
         for t in problem.parts
     )
 
@@ -132,52 +129,21 @@ def unknowns_of(problem: Problem, model: Any) -> int:
     return count_parameters(model) // as_field(model, len(problem.bounds)).out_size
 
 
-def _least(collocation: Collocation, unknowns: int) -> int:
+def least_points(collocation: Collocation, unknowns: int) -> int:
     return len(collocation.covering(_POINTS_PER_UNKNOWN * unknowns))
 
 
-def _source(term: AbstractTerm, unknowns: int, random: Random) -> AbstractSource:
+def _source(term: AbstractTerm, unknowns: int, random: Random, grading: Grading) -> AbstractSource:
     if isinstance(term, Data):
         return Observed(term.rows, *split_rows(term.xs, 6, random), max(8192, 8 * unknowns))
-    assert isinstance(term, AbstractEquation)
+    assert isinstance(term, AbstractCollocated)
     collocation = term.collocation
     if term.redraws:
-        return Drawn(collocation, _least(collocation, unknowns))
+        return Drawn(collocation, least_points(collocation, unknowns), grading)
     sample = jax.device_get(term.sample(jax.random.key(0)))
-    anywhere = draw(collocation, max(len(sample), 1024), random)
+    anywhere = draw(collocation, max(len(sample), 1024), random, {})
     return Pinned(sample, anywhere, steers=collocation.given is None)
 
 
 def evenly(sample: Sample) -> Points:
     return Points(sample, np.full(len(sample), 1 / len(sample)))
-
-
-def draw(collocation: Collocation, count: int, random: Random) -> Sample:
-    """Points from the term's own sampler or, if that is uniform, more even ones that also crowd the edges."""
-    sampler, axes = collocation.sampler, len(collocation.box.names)
-    sampler = sampler if sampler.redraws else getattr(sampler, "sampler", sampler)
-    if type(sampler) in (Uniform, Sobol):
-        unit = _crowd_edges(_lattice(count, axes, random))
-    else:
-        unit = sampler(count, axes, jax.random.key(random.integers(2**31)))
-    return jax.device_get(_place(collocation, unit))
-
-
-def _lattice(count: int, axes: int, random: Random) -> Float[np.ndarray, "count axes"]:
-    """Kronecker's sequence on the generalised golden ratio, shifted at random. Any run of it is even."""
-    ratio = 2.0
-    for _ in range(40):
-        ratio = (1 + ratio) ** (1 / (axes + 1))
-    points = random.random(axes) + np.outer(np.arange(count), ratio ** -np.arange(1.0, axes + 1))
-    return points - np.floor(points)
-
-
-def _crowd_edges(unit: np.ndarray) -> np.ndarray:
-    """Within a tenth of each end, thicken points as Chebyshev's do. The splines there are the narrowest."""
-    depth = np.minimum(unit, 1 - unit) / _EDGE
-    return unit + np.sign(unit - 0.5) * _EDGE * depth * np.maximum(1 - depth, 0) ** 2
-
-
-@eqx.filter_jit
-def _place(collocation: Collocation, unit: np.ndarray | Array) -> Sample:
-    return collocation.place(jnp.asarray(unit))

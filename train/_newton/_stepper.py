@@ -9,9 +9,13 @@ from jaxtyping import Float
 
 from ...zoo import partition
 from ...zoo._parts import Carrier
+from .._adaptive import Marching
+from .._horizon import Horizon, is_initial_value
+from .._joint import model_in
 from .._result import Recipe
 from .._scales import weights_of
 from .._stepper import AbstractStepper, Ending
+from ._march import FAILED, March
 from ._precision import in_float64, rounded, widened
 from ._residuals import loss_of
 from ._setting import Check, Dials, Setting
@@ -20,6 +24,9 @@ from ._update import LINEAR_FALL
 from ._verdict import Watch, broken, verdict
 
 _FIRST_DAMPING, _LEAST_DAMPING = 0.1, 1e-16
+_STAGE_DAMPING = 1e-4
+_MOST_MARCH_STEPS = 2000
+_LEAST_TRUST = 1e-3
 STAGE = 20
 """The most steps on one stage of a long table."""
 _SETBACK = 10
@@ -35,6 +42,13 @@ class Newton(AbstractStepper):
     step: int
     start: Any
     """The model that the run began with, until it has been tried again with smoothing."""
+    march: March | None = None
+    marched: int = 0
+    """The last step of any march."""
+    rival: Check | None = None
+    """The best model of the attempt that a march replaced."""
+    bent: bool = False
+    """Whether some step has shown that the residuals are not linear in the parameters."""
     ending: Ending | None = None
 
     @staticmethod
@@ -42,9 +56,12 @@ class Newton(AbstractStepper):
     def begin(setting: Setting, model: Any, step: int = 0, damping: float = _FIRST_DAMPING) -> "Newton":
         setting = setting.sized(model)
         check = setting.check(widened(model), Dials(damping), step)
-        return Newton(
-            setting, check, check, Watch(check.squares), step, check.model, broken(check.squares, step)
-        )
+        ending = broken(check.squares, step)
+        return Newton(setting, check, check, Watch(check.squares), step, check.model, ending=ending)
+
+    @property
+    def overtime(self) -> int:
+        return min(self.step if self.march else self.marched, _MOST_MARCH_STEPS)
 
     @property
     def model(self) -> Any:
@@ -53,8 +70,10 @@ class Newton(AbstractStepper):
     @property
     def recipe(self) -> Recipe:
         setting, problem = self.setting, self.setting.posed.problem
-        method = setting.method.describe(setting.like, problem)
+        method = setting.method.describe(model_in(setting.like), problem)
         method += " and a roughness penalty" if any(self.best.dials.smoothing or ()) else ""
+        if setting.horizon:
+            method += f", marching through {self.best.dials.horizon:.0%} of the time"
         points, weights = setting.counts(self.current.dials.level), weights_of(problem, self.best.scales)
         return Recipe(method, setting.reason, points, weights, setting.held_out)
 
@@ -76,14 +95,32 @@ class Newton(AbstractStepper):
             # Held-out rows need to see each stage on the way from a loose fit to a close one.
             damping = max(damping / (min(fall, 2) if noisy and now > was / 2 else fall), _LEAST_DAMPING)
             smoothing = before.dials.smoothing and tuple(update.smoothing for update in updates)
-            after = after._replace(dials=Dials(damping, before.dials.level, smoothing))
+            after = after._replace(dials=before.dials._replace(damping=damping, smoothing=smoothing))
         best = self._better(after)
         watch = self.watch.seen(after.squares, before.scales, (was, now, updates[-1].loss), noisy, solved)
-        return Newton(setting, after, best, watch, self.step + 1, self.start)._judged(), losses
+        changes = {"step": self.step + 1, "bent": self.bent or fall != LINEAR_FALL}
+        return dataclasses.replace(self, current=after, best=best, watch=watch, **changes)._judged(), losses
 
     def moved(self, model: Any, carriers: dict[str, Carrier], rate_scale: float) -> "Newton":
         damping = min(max(100 * self.best.dials.damping, 1e-8), _FIRST_DAMPING)
-        return Newton.begin(self.setting, model, self.step, damping)
+        moved = dataclasses.replace(
+            Newton.begin(self.setting, model, self.step, damping), marched=self.marched
+        )
+        return moved._staged(self.march._replace(model=moved.start, began=self.step)) if self.march else moved
+
+    @in_float64
+    def marching(self, method: Marching) -> "Newton":
+        """Start over from the first model, with a short horizon."""
+        setting = dataclasses.replace(self.setting, horizon=Horizon(self.setting.posed.problem))
+        return dataclasses.replace(self, setting=setting)._staged(
+            March(self.start, 1 / method.windows, self.step)
+        )
+
+    @in_float64
+    def _staged(self, march: March) -> "Newton":
+        dials = Dials(damping=_STAGE_DAMPING if march.done else _FIRST_DAMPING, horizon=march.horizon)
+        check = self.setting.check(march.model, dials, self.step)
+        return dataclasses.replace(self, current=check, best=check, watch=Watch(check.squares), march=march)
 
     @in_float64
     def polished(self) -> "Newton":
@@ -101,6 +138,25 @@ class Newton(AbstractStepper):
     def _judged(self) -> "Newton":
         """Carry on as before, go back to the best model with more points or with smoothing, or end."""
         watch, setting, dials = self.watch, self.setting, self.current.dials
+        residual = max(size for name, size in self.best.relative.items() if name not in setting.doubted)
+        if self.march:
+            march = self.march.after(self.best.model, residual, watch.idle, self.step)
+            if march.done == 1:
+                return dataclasses.replace(self, march=None, marched=self.step)
+            return self if march is self.march else self._staged(march)
+        stuck = self.bent and residual > FAILED and (watch.idle >= 5 or (watch.overfitting and dials.level > 0))
+        if (
+            stuck
+            and not setting.horizon
+            and self.start is not None
+            and is_initial_value(setting.posed.problem)
+        ):
+            return dataclasses.replace(self, rival=self.best).marching(Marching())
+        data = {name: self.best.squares[name] for name in setting.doubted}
+        floored = loss_of(data, self.best.scales) > loss_of(self.best.squares, self.best.scales) / 2
+        if floored and watch.idle >= 2 and dials.trust > 2 * _LEAST_TRUST:
+            # What is left is the data's noise, which the equations must not follow.
+            return self._resumed(trust=dials.trust / 10)
         precision = max(np.finfo(leaf.dtype).eps for leaf in jax.tree.leaves(partition(setting.like)[0]))
         if max(self.best.relative.values()) <= max(precision, 1e-15):
             return self._ended(exact=True)
@@ -124,7 +180,7 @@ class Newton(AbstractStepper):
 
     def _ended(self, exact: bool) -> "Newton":
         """The verdict rests on each equation's whole region, wherever its own points lie."""
-        setting, best = self.setting, self.best
+        setting, best = self.setting, self._better(self.rival or self.best)
         own = anywhere = best.relative
         if pinned := {name: source for name, source in setting.sources.items() if isinstance(source, Pinned)}:
             own, anywhere = (
@@ -142,4 +198,4 @@ class Newton(AbstractStepper):
         ending = verdict(
             self.step, equations, overfitted, exact and not pinned, len(equations) < len(anywhere)
         )
-        return dataclasses.replace(self, ending=ending)
+        return dataclasses.replace(self, best=best, ending=ending)

@@ -5,22 +5,22 @@ the same J and the same factorisation. The first correction is geodesic accelera
 it to higher orders. Each costs far less than the normal equations, and they allow a much lower λ.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 from scipy import sparse
 
 from ...zoo import partition
 from ...zoo._jacobians import AbstractJacobian
+from .._joint import Joint, model_in
 from .._scales import Scales
-from ._banded import Banded
-from ._cost import solver_for
-from ._iterative import Iterative
-from ._normal import Blocks, Gram, Jacobian
+from ._bordered import Bordered, Solver, Vector
+from ._normal import Gram
 from ._residuals import Residuals, Squares
 from ._roughness import penalised
 
@@ -48,7 +48,7 @@ class Update(NamedTuple):
 
 
 class Trial(NamedTuple):
-    step: Blocks
+    step: Vector
     model: Any
     residuals: Float[np.ndarray, " _"]
     roughness: Float[np.ndarray, " _"]
@@ -88,18 +88,17 @@ class Linearised:
             scales,
             residuals(model),
         )
-        self._jacobian = Jacobian(group.layout, model, residuals.rows(linear, scales))
-        gram = self._jacobian.gram()
+        self._jacobian = Bordered(group.layout, model_in(model), residuals.rows(model, linear, scales))
+        gram = self._jacobian.gram
         diagonal, values = jax.device_get(_diagonal_and_values(group.layout, gram, model))
         mean = diagonal.mean() or 1
+        diagonal = np.append(diagonal, self._jacobian.unknowns_diagonal)
         # D lies between Levenberg's identity and Marquardt's diagonal, which lets idle parameters run off.
         self._metric = mean * np.sqrt(diagonal / mean + 1e-3)
         self._differences = group.differences * np.sqrt(smoothing)
         self._unweighted, self._values, self._most = group.differences, values, _MOST_SMOOTHING * mean
         self._gram = penalised(group.layout.stencil, gram, self._differences)
-        self.start = Trial(
-            0 * values, model, residuals.vector(linear, scales), self._differences @ values.ravel()
-        )
+        self.start = Trial(0 * values, model, residuals.vector(linear, scales), self._differences @ values)
         self._gradient, self.squares = self._pull(self.start), residuals.squares(linear)
         named = [
             name
@@ -110,39 +109,38 @@ class Linearised:
         """The terms whose derivatives are not finite, or all of them if the model's are not."""
 
     def descend(self, damping: float) -> Step:
-        stencil, penalty = self._layout.stencil, damping * self._metric
-        solver = solver_for(stencil)(stencil, self._gram, penalty)
-        plain = self._attempt(-np.asarray(solver.solve(self._gradient)))
+        solver = self._jacobian.solver(self._gram, penalty := damping * self._metric)
+        plain = self._attempt(-solver.solve(self._gradient))
         gain = float(np.sum((penalty * plain.step - self._gradient) * plain.step))
         error = abs(self.start.loss - gain - plain.loss)
         trial = plain if error <= 1e-3 * plain.loss else self._corrected(plain, penalty, solver)
         share = (self.start.loss - trial.loss) / max(gain, np.finfo(float).tiny)
         return Step(trial, share, bool(error <= 1e-3 * min(plain.loss, gain)), self._evidence(trial, solver))
 
-    def _evidence(self, trial: Trial, solver: Banded | Iterative) -> float:
+    def _evidence(self, trial: Trial, solver: Solver) -> float:
         """The weight on roughness under which the data are likeliest, by MacKay's fixed-point formula.
 
         The fit's degrees of freedom, the trace of its hat matrix, are estimated from one random probe.
         """
-        if not (roughness := np.sum((self._unweighted @ (self._values + trial.step).ravel()) ** 2)) > 0:
+        if not (roughness := np.sum((self._unweighted @ (self._values + trial.step)) ** 2)) > 0:
             return 0.0
         rows = len(np.unique(trial.residuals))  # A row that is repeated is no further evidence.
         probe = self._jacobian.pull(np.random.default_rng(0).choice([-1.0, 1.0], len(trial.residuals)))
-        freedom = min(np.sum(probe * np.asarray(solver.solve(probe))), 0.9 * rows)
+        freedom = min(np.sum(probe * solver.solve(probe)), 0.9 * rows)
         return float(min(freedom / (rows - freedom) * np.sum(trial.residuals**2) / roughness, self._most))
 
-    def _corrected(self, best: Trial, penalty: Blocks, solver: Banded | Iterative) -> Trial:
+    def _corrected(self, best: Trial, penalty: Vector, solver: Solver) -> Trial:
         """The chord method with Anderson's mixing, for as long as the loss falls."""
         targets, imbalances, corrections = [], [], []
         for _ in range(solver.corrections):
             imbalances.append(self._pull(best) + penalty * best.step)
-            corrections.append(np.asarray(solver.solve(imbalances[-1])))
+            corrections.append(solver.solve(imbalances[-1]))
             targets.append(best.step - corrections[-1])
-            products = np.einsum("ikp,jkp->ij", corrections, imbalances)
+            products = np.einsum("ip,jp->ij", corrections, imbalances)
             if not (np.isfinite(products).all() and np.diag(products).min() > 0):
                 break
             mix = np.linalg.solve(products + 1e-10 * np.diag(np.diag(products)), np.ones(len(targets)))
-            trial = self._attempt(np.einsum("i,ikp->kp", mix / mix.sum(), targets))
+            trial = self._attempt(np.einsum("i,ip->p", mix / mix.sum(), targets))
             if not trial.loss < best.loss:
                 break
             gain, best = best.loss - trial.loss, trial
@@ -150,15 +148,13 @@ class Linearised:
                 break
         return best
 
-    def _attempt(self, step: Blocks) -> Trial:
+    def _attempt(self, step: Vector) -> Trial:
         model = _move(self._layout, self.start.model, step)
         residuals = self._residuals.vector(self._residuals(model), self._scales)
-        return Trial(step, model, residuals, self.start.roughness + self._differences @ step.ravel())
+        return Trial(step, model, residuals, self.start.roughness + self._differences @ step)
 
-    def _pull(self, trial: Trial) -> Blocks:
-        return self._jacobian.pull(trial.residuals) + (trial.roughness @ self._differences).reshape(
-            trial.step.shape
-        )
+    def _pull(self, trial: Trial) -> Vector:
+        return self._jacobian.pull(trial.residuals) + trial.roughness @ self._differences
 
 
 def update(
@@ -204,13 +200,18 @@ def _fall(share: float, failures: int) -> float:
 
 
 @eqx.filter_jit
-def _diagonal_and_values(layout: AbstractJacobian, gram: Gram, model: Any) -> tuple[Blocks, Blocks]:
-    return jnp.diagonal(gram[:, 0], axis1=1, axis2=2), layout.blocks(partition(model)[0])
+def _diagonal_and_values(layout: AbstractJacobian, gram: Gram, model: Any) -> tuple[Array, Array]:
+    return jnp.diagonal(gram[:, 0], axis1=1, axis2=2).ravel(), _vector(layout, partition(model)[0])
+
+
+def _vector(layout: AbstractJacobian, params: Any) -> Array:
+    unknowns = jax.tree.leaves(params.values) if isinstance(params, Joint) else []
+    return jnp.concatenate([leaf.ravel() for leaf in (layout.blocks(model_in(params)), *unknowns)])
 
 
 @eqx.filter_jit
-def _move(layout: AbstractJacobian, model: Any, step: Blocks) -> Any:
-    (change,) = jax.linear_transpose(layout.blocks, partition(model)[0])(step)
+def _move(layout: AbstractJacobian, model: Any, step: np.ndarray | Array) -> Any:
+    (change,) = jax.linear_transpose(partial(_vector, layout), partition(model)[0])(step)
     return eqx.apply_updates(model, change)
 
 

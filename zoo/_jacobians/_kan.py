@@ -3,11 +3,10 @@
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..._common.jets import Jet, closure, compose, identity, multiply, order_of, stretch, total
-from ..._common.numerics import ZERO, einsum
+from ..._common.jets import Jet, closure, compose, identity, order_of, total
+from ..._common.numerics import einsum
 from ..._common.stencil import Lattice, Stencil
 from .._barrier import barrier, sum_over
 from .._edges import features
@@ -15,6 +14,7 @@ from .._fbkan import FBKAN
 from .._kan import KAN
 from .._layer import Layer, member
 from ._layout import AbstractJacobian, Gradients, Points, columns, on_cube
+from ._nested import AbstractOfBlend
 
 
 class OfKAN(AbstractJacobian):
@@ -24,39 +24,14 @@ class OfKAN(AbstractJacobian):
         return _network_gradients(model.layers, *on_cube(model, x, weights))[None]
 
 
-class OfFBKAN(AbstractJacobian):
-    """A block for each subdomain."""
-
+class OfFBKAN(AbstractOfBlend):
     stencil: Stencil = eqx.field(static=True)
     lattice: Lattice = eqx.field(static=True)
 
-    def blocks(self, params: FBKAN) -> Float[Array, "count size"]:
-        return super().blocks(params)[self.lattice.cells]
-
-    def first(self, model: FBKAN, x: Points, weights: Jet) -> Int[Array, " points"]:
-        return jnp.asarray(self.lattice.blocks)[model.windows.cover(model.to_unit(x, ZERO)[0], ((),))[0][0]]
-
-    def gradients(self, model: FBKAN, first: Int[Array, ""], x: Points, weights: Jet) -> Gradients:
-        z, weights = on_cube(model, x, weights)
-        partials = closure(weights)
-
-        def local(which: Array, window: Jet) -> Array:
-            subdomain = member(model.subdomains, which)
-
-            def blend(jet: Jet) -> Jet:
-                return multiply(
-                    {n: w[None] for n, w in window.items()},
-                    stretch(jet, 1 / subdomain.radius),
-                    tuple(weights),
-                )
-
-            (pulled,) = jax.linear_transpose(blend, dict.fromkeys(partials, next(iter(weights.values()))))(
-                weights
-            )
-            return _network_gradients(member(model.layers, which), barrier(subdomain.localise(z)), pulled)
-
-        subdomains = jnp.asarray(self.lattice.cells)[first + np.array(self.stencil.offsets, np.int32)]
-        return jax.vmap(local)(subdomains, model.windows.cover(z, partials)[1])
+    def local_gradients(
+        self, model: FBKAN, which: Array, z: Array, weights: Jet
+    ) -> Float[Array, "size points"]:
+        return _network_gradients(member(model.layers, which), z, weights)
 
 
 def _network_gradients(layers: tuple[Layer, ...], z: Array, weights: Jet) -> Float[Array, "size points"]:

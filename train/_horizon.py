@@ -1,0 +1,71 @@
+"""A problem cut off at some share of its time."""
+
+import dataclasses
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from ..problems import Box, Problem
+from ..problems._collocation import AbstractCollocated
+from ..problems._regions import Faces
+from ..problems._term import AbstractTerm, Sample
+
+
+class Horizon(eqx.Module):
+    """Points drawn over all of time are squeezed into its start. Others count once it reaches them."""
+
+    box: Box
+    squeezed: tuple[str, ...] = eqx.field(static=True)
+
+    def __init__(self, problem: Problem) -> None:
+        self.box = problem.domain.box
+        if self.box.time is None:
+            raise ValueError('Marching needs a domain with time, as in `Box(x=..., t=..., time="t")`.')
+        self.squeezed = tuple(name for name, term in problem.terms.items() if self._spans(term))
+
+    @property
+    def axis(self) -> int:
+        return self.box.initial.faces[0][0]
+
+    def squeeze(self, name: str, sample: Sample, share: Any) -> Sample:
+        if name not in self.squeezed:
+            return sample
+        along = np.arange(len(self.box.names)) == self.axis
+        back = (1 - share) * along[None] * unit_points(self.box, sample) * _spans(self.box)
+        return dataclasses.replace(sample, offsets=sample.offsets - back.astype(sample.offsets.dtype))
+
+    def reached(self, sample: Sample, share: Any) -> Any:
+        """Whether each point counts yet."""
+        return (unit_points(self.box, sample)[:, self.axis] <= share + 1e-6) | (share >= 1)
+
+    def _spans(self, term: AbstractTerm) -> bool:
+        if not (isinstance(term, AbstractCollocated) and term.redraws):
+            return False
+        if (self.axis, 1) in getattr(region := term.collocation.region, "faces", ()):
+            return False
+        if isinstance(region, Box | Faces):
+            return region.box.bounds[self.axis] == self.box.bounds[self.axis]
+        return bool(np.ptp(unit_points(self.box, term.sample(jax.random.key(0)))[:, self.axis]) > 0.9)
+
+
+def is_initial_value(problem: Problem) -> bool:
+    """Whether some term holds only at the start of time."""
+    box = problem.domain.box
+    if box.time is None:
+        return False
+    samples = (term.sample(jax.random.key(0)) for term in problem.parts)
+    return any(
+        np.all(np.abs(unit_points(box, sample)[:, box.initial.faces[0][0]]) < 1e-6) for sample in samples
+    )
+
+
+def unit_points(box: Box, sample: Sample) -> Any:
+    """A sample's points on the unit cube of a box."""
+    start = box.limits[:, 0] + (box.origin - sample.origin).sum(0)
+    return (sample.offsets - start[None]) / _spans(box)
+
+
+def _spans(box: Box) -> Any:
+    return (box.limits[:, 1] - box.limits[:, 0])[None]

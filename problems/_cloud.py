@@ -70,7 +70,7 @@ class Cloud(AbstractRegion):
             return Cloud(domain.box, points[kept], None if normals is None else normals[kept])
         step = np.zeros_like(points)
         step[:, self.box.spatial] = normals * _STEP * np.ptp(domain.bounds, axis=1)[self.box.spatial]
-        behind, ahead = domain.contains(points - step), domain.contains(points + step)
+        behind, ahead = domain.holds(points - step), domain.holds(points + step)
         kept = behind | ahead if interfaces else behind ^ ahead
         return Cloud(domain.box, points[kept], np.where(behind[:, None], normals, -normals)[kept])
 

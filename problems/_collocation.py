@@ -41,7 +41,12 @@ class Collocation(eqx.Module):
         count, given = region.count(self.count, name), self.given
         if given is not None:
             given.require_axes(domain, name)
-            if len(strays := np.flatnonzero(~(self.region or domain).contains(np.asarray(given.points)))):
+            inner = isinstance(self.region, Cloud) and self.region.normals is None
+            if len(
+                strays := np.flatnonzero(
+                    ~(domain if inner else self.region or domain).contains(np.asarray(given.points))
+                )
+            ):
                 raise ValueError(f"Row {strays[0]} of the points of {name!r} is not where the term applies.")
         elif isinstance(region, Cloud) and region.whole and self.count is None:
             given = Sample(region.box.origin, region.offsets, region.normals)

@@ -36,7 +36,8 @@ class Facets(AbstractRegion):
         return self.select(chosen(condition, self.box.names, self._middles, np.asarray(self.normals)))
 
     def within(self, domain: AbstractDomain) -> AbstractRegion:
-        return self if isinstance(domain, Mesh) else super().within(domain)
+        """Facets of another mesh become points, since their numbers mean nothing in this one."""
+        return self if isinstance(domain, Mesh) and domain.owns(self) else super().within(domain)
 
     def select(self, index: np.ndarray) -> "Facets":
         return Facets(self.box, self.corners[index], self.normals[index], self.sides[index])
@@ -104,6 +105,14 @@ class Mesh(AbstractDomain):
 
     def within(self, domain: AbstractDomain) -> AbstractRegion:
         return self if isinstance(domain, Mesh) else super().within(domain)
+
+    def owns(self, facets: Facets) -> bool:
+        elements, opposite = np.asarray(facets.sides).T
+        if elements.max(initial=0) >= len(self.cells):
+            return False
+        corners = np.asarray(self.offsets)[np.asarray(self.cells)[elements]]
+        sums = corners.sum(1) - corners[np.arange(len(corners)), opposite]
+        return np.allclose(sums, np.asarray(facets.corners).sum(1), 0, ROUNDING * np.ptp(self.box.limits))
 
     def part(self, name: str) -> Facets:
         """A boundary that the mesh's file, or scikit-fem's `with_boundaries`, has named."""

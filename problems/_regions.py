@@ -110,6 +110,10 @@ class AbstractDomain(AbstractRegion):
     def __mul__(self, other: "AbstractDomain") -> "AbstractDomain":
         return _algebra().Product(self, other)
 
+    def holds(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        """`contains`, with as little allowance for rounding as the domain can manage."""
+        return self.contains(points)
+
     def place_of(self, region: AbstractRegion | None, name: str) -> AbstractRegion:
         """Where the term `name` applies in a problem on this domain, if it was given `on=region`."""
         region = self if region is None else region
@@ -129,7 +133,7 @@ class AbstractDomain(AbstractRegion):
         (low, high), drawn = np.array(self.bounds).T, count
         while True:
             points = low + (high - low) * scattered(drawn, len(low), random)
-            if len(points := points[self.contains(points)]) >= count or drawn >= 2**22:
+            if len(points := points[self.holds(points)]) >= count or drawn >= 2**22:
                 return points[:count]
             drawn = min(int(1.1 * drawn * count / (len(points) + 1)) + drawn // 8, 2**22)
 
@@ -228,6 +232,9 @@ class Box(AbstractDomain):
 
     def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
         return np.all(np.abs(self.to_unit(points) - 0.5) <= 0.5 + ROUNDING, axis=1)
+
+    def holds(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        return np.all(np.abs(self.to_unit(points) - 0.5) <= 0.5, axis=1)
 
     def to_unit(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
         low, high = np.array(self.bounds).T

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import equinox as eqx
@@ -10,7 +11,7 @@ from jaxtyping import Array, Float
 
 from .._common.checks import Number, Table, as_table, checked
 from .._common.numerics import scattered
-from ._cloud import Cloud
+from ._cloud import Cloud, Points
 from ._regions import ROUNDING, AbstractDomain, Box, box_named
 
 RIM = 2**14
@@ -21,6 +22,15 @@ Surface = tuple[np.ndarray, np.ndarray]
 
 class AbstractShape(AbstractDomain):
     """A domain that knows which points it holds, and where its surface may lie."""
+
+    @abc.abstractmethod
+    def holds(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray: ...
+
+    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        inside, axes = self.holds(points), len(self.names)
+        for nudge in [*np.eye(axes), *-np.eye(axes), *product((-1, 1), repeat=axes if axes < 5 else 1)]:
+            inside[~inside] = self.holds(points[~inside] + ROUNDING * np.ptp(self.bounds, axis=1) * nudge)
+        return inside
 
     @abc.abstractmethod
     def surface(self) -> Surface:
@@ -55,8 +65,8 @@ class Ball(AbstractShape):
             list(centre), np.add.outer(np.array([*centre.values()]), [-float(radius), float(radius)])
         )
 
-    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
-        return np.linalg.norm(self.box.to_unit(points) - 0.5, axis=1) <= 0.5 + ROUNDING
+    def holds(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        return np.linalg.norm(self.box.to_unit(points) - 0.5, axis=1) <= 0.5
 
     def surface(self) -> Surface:
         normals = np.random.default_rng(0).normal(size=(RIM, len(self.names)))
@@ -83,7 +93,7 @@ class Polygon(AbstractShape):
             raise ValueError("A polygon needs three or more vertices that are not in line.")
         self.box = box_named(names, np.stack([corners.min(0), corners.max(0)], axis=1))
 
-    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+    def holds(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
         """By the number of edges that a ray from the point crosses."""
         (x, y), corners = self.box.to_unit(points).T, self.box.to_unit(np.asarray(self.vertices))
         inside = np.zeros(len(points), bool)
@@ -118,7 +128,7 @@ class Combination(AbstractShape):
             raise ValueError(
                 f"`{operator}` takes two domains with the same coordinates in the same order: {first.names}."
             )
-        self.first, self.second, self.operator = first, second, operator
+        self.first, self.second, self.operator = _solid(first), _solid(second), operator
         low, high = np.stack([first.bounds, second.bounds]).T
         common = np.stack([low.max(1), high.min(1)], axis=1)
         if operator == "&" and np.any(np.diff(common) <= 0):
@@ -131,8 +141,8 @@ class Combination(AbstractShape):
             else first.box
         )
 
-    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
-        first, second = self.first.contains(points), self.second.contains(points)
+    def holds(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        first, second = self.first.holds(points), self.second.holds(points)
         return {"|": first | second, "-": first & ~second, "&": first & second}[self.operator]
 
     def surface(self) -> Surface:
@@ -147,11 +157,11 @@ class Product(AbstractShape):
     second: AbstractDomain
 
     def __init__(self, first: AbstractDomain, second: AbstractDomain) -> None:
-        self.box, self.first, self.second = first.box.times(second.box), first, second
+        self.box, self.first, self.second = _solid(first).box.times(_solid(second).box), first, second
 
-    def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+    def holds(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
         split = len(self.first.names)
-        return self.first.contains(points[:, :split]) & self.second.contains(points[:, split:])
+        return self.first.holds(points[:, :split]) & self.second.holds(points[:, split:])
 
     def surface(self) -> Surface:
         def extruded(own: AbstractDomain, other: AbstractDomain) -> Surface:
@@ -167,6 +177,12 @@ class Product(AbstractShape):
 
         pairs = [(self.first, self.second), (self.second, self.first)]
         return _joined(*(extruded(*pair) for pair in pairs if pair[0].box.spatial))
+
+
+def _solid(domain: Any) -> AbstractDomain:
+    if not isinstance(domain, AbstractDomain) or isinstance(domain, Points):
+        raise TypeError(f"Only boxes, shapes and meshes can be combined, and not {type(domain).__name__}.")
+    return domain
 
 
 def _surface(domain: Any) -> Surface:

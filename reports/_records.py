@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -49,3 +50,8 @@ def _path(name: str) -> Path:
 def table(header: list[str], rows: list[list[str]]) -> str:
     """A Markdown table."""
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def spread(values: list[float], form: str = ".1e") -> str:
+    """The median and the range."""
+    return f"{np.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"

@@ -68,8 +68,8 @@ def calibrate(
     minima = search.minima(
         guesses, np.ptp(data.ys, axis=0) + (np.ptp(data.ys, axis=0) == 0) if noise is None else deviations
     )
-    spare = data.ys.size - len(axes)
-    if noise is None:
+    spare = data.ys.size - len(axes) if len(data.ys) > len(axes) else 0
+    if noise is None and spare:
         # Outputs may differ in their units and in their noise, so each is weighted by its own residuals.
         for _ in range(2):
             squares = np.mean((minima[0].predictions - data.ys) ** 2, axis=0) * data.ys.size / max(spare, 1)
@@ -126,7 +126,7 @@ class _Search:
             "jac": lambda unit: at(unit)[1],
             "ftol": 1e-10,
             "xtol": 1e-10,
-            "gtol": None,
+            "gtol": 1e-14,
         }
         unit = least_squares(lambda unit: at(unit)[0], guess, bounds=(0, 1), **options).x
         residuals, jacobian, predictions = at(unit)

@@ -68,11 +68,19 @@ class Descent(AbstractStepper):
         pairs = zip(self.chosen.weights.items(), np.asarray(balance).tolist(), strict=True)
         return self.chosen._replace(weights={n: tuple(w * share for w in own) for (n, own), share in pairs})
 
+    @property
+    def horizon(self) -> float:
+        return float(self.task.focus.share(np.asarray(self.state.step))) if self.task.focus.horizon else 1
+
     def advance(self, count: int, spent: float) -> tuple["Descent", Float[np.ndarray, "steps terms"]]:
         state, step, count = self.state, int(self.state.step), min(count, self.minibatches.steps)
         if self.anneals:
             share = 1e-3 + math.cos(math.pi / 2 * min(spent, 1)) ** 2
             state = dataclasses.replace(state, rate=jax.device_put(np.float32(float(state.rate) * share)))
+        if self.task.focus.horizon:
+            self = dataclasses.replace(
+                self, task=eqx.tree_at(lambda t: t.focus.spent, self.task, np.array(spent, np.float32))
+            )
         rows = jax.device_put(self.minibatches.rows(step, count))
         state, record = advance(state, self.task, rows, jax.device_put(np.int32(count)))
         state = dataclasses.replace(state, rate=self.state.rate)

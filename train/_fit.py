@@ -91,7 +91,9 @@ def fit(
                 ending = _ending(run, _most(run, planned, steps), schedule)
                 if run.going and (ending or run.result.steps == check):
                     run = _measured(run.at(run.stepper.polished()) if ending else run, measure)
-                    watch, stalled = watch.judge(run.result) if watch else (None, None)
+                    watch, stalled = (
+                        watch.judge(run.result, run.stepper.horizon < 1) if watch else (None, None)
+                    )
                     if reason := _call_back(callbacks, run.result) or stalled:
                         ending = Ending(Status.STOPPED, f"Stopped at step {run.result.steps}: {reason}.")
                     if ending:
@@ -107,6 +109,10 @@ def fit(
     if watch and watch.best:
         message = f"{run.result.message} The model is that of step {watch.best.steps}."
         run = run.update(model=watch.best.model, unknowns=watch.best.unknowns, message=message)
+    if (horizon := run.stepper.horizon) < 1:
+        run = run.update(
+            message=f"{run.result.message} The march in time had covered only {horizon:.0%} of it."
+        )
     if run.result.status in (Status.DIVERGED, Status.INTERRUPTED):
         logging.getLogger("kanzoo").warning(run.result.message)
     return run.update(error=measure(run.result.model)).result

@@ -5,7 +5,7 @@ equation's residual in the cells of a grid.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -40,6 +40,8 @@ class Focus(eqx.Module):
     horizon: Horizon | None = None
     pace: Int[np.ndarray | Array, ""] | None = None
     """The steps that each window of time gets."""
+    spent: Float[np.ndarray | Array, ""] | None = None
+    """The share of any time limit that is used. The march keeps ahead of it."""
 
     def start(self, problem: Problem) -> Memory:
         mapped = self.methods.attention or self.methods.resampling
@@ -51,7 +53,7 @@ class Focus(eqx.Module):
         """The redrawn terms' points, moved to where they are wanted."""
 
         def squeezed(name: str, sample: Sample) -> Sample:
-            return self.horizon.squeeze(name, sample, self._share(step)) if self.horizon else sample
+            return self.horizon.squeeze(name, sample, self.share(step)) if self.horizon else sample
 
         batch = {name: squeezed(name, sample) for name, sample in drawn.items()}
         for index, (name, term) in enumerate(problem.terms.items()):
@@ -76,7 +78,7 @@ class Focus(eqx.Module):
                 weights = jnp.sqrt((1 + _relative(memory.maps[name][_cells(problem, batch[name])])) / 2)
                 residual = residual * weights[None].astype(residual.dtype)
             if self.horizon and name not in self.horizon.squeezed:
-                residual = residual * self.horizon.reached(batch[name], self._share(step))[None]
+                residual = residual * self.horizon.reached(batch[name], self.share(step))[None]
             return residual
 
         return {name: weigh(name, residual) for name, residual in residuals.items()}
@@ -109,9 +111,11 @@ class Focus(eqx.Module):
             balance=jax.lax.cond(step % method.every == 0, update, lambda old: old, memory.balance)
         )
 
-    def _share(self, step: Array) -> Array:
-        assert self.methods.marching and self.pace is not None
-        return jnp.minimum((step // self.pace + 1) / self.methods.marching.windows, 1)
+    def share(self, step: Any) -> Any:
+        """How much of time counts at a step."""
+        assert self.methods.marching and self.pace is not None and self.spent is not None
+        windows = self.methods.marching.windows
+        return (((step // self.pace).clip(1.5 * self.spent * windows // 1) + 1) / windows).clip(max=1)
 
 
 def focus_of(methods: Methods, problem: Problem, steps: float) -> Focus:
@@ -119,7 +123,7 @@ def focus_of(methods: Methods, problem: Problem, steps: float) -> Focus:
     if not methods.marching:
         return Focus(methods)
     pace = 500 if steps == np.inf else max(1, int(steps / 1.5 / methods.marching.windows))
-    return Focus(methods, Horizon(problem), np.array(pace, np.int32))
+    return Focus(methods, Horizon(problem), np.array(pace, np.int32), np.zeros((), np.float32))
 
 
 def _cells(problem: Problem, sample: Sample) -> Int[Array, " points"]:

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from ..problems import Box, Problem
+from ..problems import Box, Periodic, Problem
 from ..problems._collocation import AbstractCollocated
 from ..problems._regions import Faces
 from ..problems._term import AbstractTerm, Sample
@@ -23,6 +23,8 @@ class Horizon(eqx.Module):
         self.box = problem.domain.box
         if self.box.time is None:
             raise ValueError('Marching needs a domain with time, as in `Box(x=..., t=..., time="t")`.')
+        if _repeats_in_time(problem):
+            raise ValueError("A problem that is periodic in time has no start to march from.")
         self.squeezed = tuple(name for name, term in problem.terms.items() if self._spans(term))
 
     @property
@@ -53,11 +55,17 @@ class Horizon(eqx.Module):
 def is_initial_value(problem: Problem) -> bool:
     """Whether some term holds only at the start of time."""
     box = problem.domain.box
-    if box.time is None:
+    if box.time is None or _repeats_in_time(problem):
         return False
     samples = (term.sample(jax.random.key(0)) for term in problem.parts)
     return any(
         np.all(np.abs(unit_points(box, sample)[:, box.initial.faces[0][0]]) < 1e-6) for sample in samples
+    )
+
+
+def _repeats_in_time(problem: Problem) -> bool:
+    return any(
+        isinstance(term, Periodic) and term.coordinate == problem.domain.box.time for term in problem.parts
     )
 
 

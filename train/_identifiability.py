@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 _WIDEST = 0.5
-"""A combination whose standard error exceeds this share of its bounds is not determined."""
+"""A parameter whose standard error exceeds this share of its bounds is not determined."""
 _RIVAL = 9
 """Another minimum fits as well if its χ² is within this of the best."""
 
@@ -63,10 +63,12 @@ def assess(
     # With unit columns, a small singular value is a mix of parameters whose effects cancel.
     squares, turns = np.linalg.eigh((best.jacobian / sizes).T @ (best.jacobian / sizes))
     directions = turns / np.where(sizes < np.inf, sizes, 1)[:, None]
-    blind = squares <= np.maximum(resolution**2, (np.abs(directions).max(0) / _WIDEST) ** 2)
+    blind = squares <= resolution**2
     involved = np.abs(turns) > 0.1
     lost = involved[:, blind].any(1)
     covariance = (directions[:, ~blind] / squares[~blind]) @ directions[:, ~blind].T
+    vague = ~lost & (np.diag(covariance) > _WIDEST**2) & noise_is_known
+    lost = lost | vague
     errors = np.where(lost | (not noise_is_known), np.inf, np.sqrt(np.diag(covariance)))
     covariance = np.where(np.isinf(errors + errors[:, None]), np.inf, covariance * np.outer(span, span))
 
@@ -84,7 +86,10 @@ def assess(
         named(span * errors),
         covariance,
         noise,
-        tuple(named(changes[i], involved[:, i]) for i in np.flatnonzero(blind)),
+        (
+            *(named(changes[i], involved[:, i]) for i in np.flatnonzero(blind)),
+            *(named(span / 10, row) for row in np.diag(vague)[vague]),
+        ),
         tuple(named(best.unit, (np.abs(best.unit - 0.5) > 0.5 - 1e-6) & ~lost)),
         tuple(named(low + span * rival.unit) for rival in rivals),
     )

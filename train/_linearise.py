@@ -28,6 +28,14 @@ class Linear(NamedTuple):
     """The residual's derivative in each partial of each output, at each of the sample's sites."""
     values: Float[np.ndarray | Array, "outputs _"]
 
+    def at(self, chosen: np.ndarray) -> "Linear":
+        """At some of the points."""
+        return (
+            self
+            if chosen.all()
+            else jax.tree.map(lambda part: part[..., np.resize(chosen, part.shape[-1])], self)
+        )
+
 
 @eqx.filter_jit
 def linearise(

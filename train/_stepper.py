@@ -43,6 +43,11 @@ class AbstractStepper(abc.ABC):
         """The steps that do not count against a limit which the user did not set."""
         return 0
 
+    @property
+    def horizon(self) -> float:
+        """The share of the problem's time on which the loss is taken."""
+        return 1
+
     def verified(self) -> "AbstractStepper":
         """After a check of any update that no loss has seen yet."""
         return self

@@ -66,8 +66,10 @@ class Watch(NamedTuple):
     gain_step: int = 0
     """Where the loss last fell by the required share."""
 
-    def judge(self, result: Result) -> tuple["Watch", str | None]:
-        """Take in a check, and give a reason if it is time to stop."""
+    def judge(self, result: Result, marching: bool) -> tuple["Watch", str | None]:
+        """Take in a check, and give a reason if it is time to stop. A march's losses tell nothing."""
+        if marching:
+            return self._replace(checked=result.steps, gain_step=result.steps, gain_loss=math.inf), None
         recent = (
             self.validate(result.model, jax.tree.map(_as_array, result.unknowns) or None)
             if self.validate

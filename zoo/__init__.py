@@ -15,7 +15,7 @@ from ._mlp import MLP
 from ._model import AbstractModel
 from ._modes import add_modes, unfreeze
 from ._multilevel import Multilevel
-from ._nodes import quantile_nodes
+from ._nodes import graded_nodes, quantile_nodes
 from ._parts import count_parameters, partition
 from ._patch import Patch
 from ._predict import predict
@@ -47,6 +47,7 @@ __all__ = [
     "add_modes",
     "count_parameters",
     "extend_grid",
+    "graded_nodes",
     "kernels",
     "load",
     "partition",

@@ -21,17 +21,17 @@ class AbstractEdges(eqx.Module):
     """By how many they outnumber the grid."""
 
     @abc.abstractmethod
-    def __call__(self, x: Array, size: int, hidden: bool) -> Float[Array, "size axes points"]:
-        """The functions at `x`, which lies in [-1, 1] unless it is a hidden neuron's value."""
+    def __call__(self, x: Array, size: int) -> Float[Array, "size axes points"]:
+        """The functions at `x`, which lies in [-1, 1]."""
 
 
 class Chebyshev(AbstractEdges):
-    """Chebyshev's polynomials up to the degree `grid`. A hidden neuron's value goes through tanh first."""
+    """Chebyshev's polynomials up to the degree `grid`."""
 
     extra: ClassVar[int] = 1
 
-    def __call__(self, x: Array, size: int, hidden: bool) -> Float[Array, "size axes points"]:
-        terms = [jnp.ones_like(x), jnp.tanh(x) if hidden else x]
+    def __call__(self, x: Array, size: int) -> Float[Array, "size axes points"]:
+        terms = [jnp.ones_like(x), x]
         for degree in range(2, size):  # By halves, so that the chain of operations stays short.
             terms.append(2 * terms[degree // 2] * terms[(degree + 1) // 2] - terms[degree % 2])
         # Without this decay the high degrees, being steep, would dominate both the start and the gradient.
@@ -39,20 +39,17 @@ class Chebyshev(AbstractEdges):
 
 
 class Radial(AbstractEdges):
-    """Gaussians as wide as 1.5 cells, on the nodes of `grid` equal cells and on two more beyond each end.
-
-    The cells span the bounds, or [-2, 2] for a hidden neuron.
-    """
+    """Gaussians as wide as 1.5 cells, on the nodes of `grid` equal cells and on two more beyond each end."""
 
     extra: ClassVar[int] = 5
 
-    def __call__(self, x: Array, size: int, hidden: bool) -> Float[Array, "size axes points"]:
-        place = (x / (1 + hidden) + 1) * ((size - self.extra) / 2) + 2
+    def __call__(self, x: Array, size: int) -> Float[Array, "size axes points"]:
+        place = (x + 1) * ((size - self.extra) / 2) + 2
         return jnp.exp(-(((place[None] - np.arange(size, dtype=x.dtype)[:, None, None]) / 1.5) ** 2))
 
 
 class Series(AbstractGeometry):
-    """What a layer holds in place of `Knots`."""
+    """What a layer holds in place of `Knots`. A hidden neuron's value goes through tanh first."""
 
     edges: AbstractEdges
     cells: int = eqx.field(static=True)
@@ -65,17 +62,15 @@ class Series(AbstractGeometry):
 
     def dense(self, x: Float[Array, "axes points"], order: int, size: int) -> list[Array]:
         """All the functions and their derivatives up to `order`, each of shape (axes, size, points)."""
-        values = derivatives(lambda x: self.edges(x, self.size, self.hidden), x, order)
+        values = derivatives(lambda x: self.edges(jnp.tanh(x) if self.hidden else x, self.size), x, order)
         return [jnp.pad(part, ((0, size - self.size), (0, 0), (0, 0))).swapaxes(0, 1) for part in values]
 
     def projection(self, cells: int) -> Float[np.ndarray, "new old"]:
         """From its coefficients to those of the nearest combination on another grid."""
         size = cells + self.edges.extra
         points = np.cos(np.pi * (np.arange(count := 8 * max(size, self.size)) + 0.5) / count)
-        x = np.arctanh(0.97 * points) if self.hidden else points
         with jax.enable_x64():
             new, old = (
-                np.asarray(self.edges(jnp.asarray(x[None]), n, self.hidden))[:, 0].T
-                for n in (size, self.size)
+                np.asarray(self.edges(jnp.asarray(points[None]), n))[:, 0].T for n in (size, self.size)
             )
         return np.linalg.lstsq(new, old, rcond=1e-6)[0]

@@ -72,6 +72,10 @@ def _interpolate(near: np.ndarray, x: np.ndarray, order: int) -> Float[np.ndarra
     """The weights at `x` of interpolation on `near` by |r|³ and polynomials."""
     size, points = near.shape[1], np.concatenate([near, x], axis=1)
     radial = np.array([distance.cdist(*pair) for pair in zip(near, points, strict=True)])
+    if np.count_nonzero(radial[..., :size] == 0) > size * len(near):
+        raise ValueError(
+            "A patch holds two nodes at one place, as along a slit. Merge them, or use `Linear()`."
+        )
     radial /= radial.max((1, 2), keepdims=True)
     basis = _monomials(near, points, order)
     columns = np.concatenate([radial * radial * radial, basis.swapaxes(1, 2)], axis=1)

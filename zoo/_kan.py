@@ -124,7 +124,9 @@ def layer_shapes(
     """The inputs, outputs, cells and degree of each layer."""
     count = len(widths) - 1
     grids, degrees = one_each(grid, count, "grid", "layers"), one_each(degree, count, "degree", "layers")
-    return list(zip(widths[:-1], widths[1:], grids, degrees if basis is None else [basis.extra] * count, strict=True))
+    return list(
+        zip(widths[:-1], widths[1:], grids, degrees if basis is None else [basis.extra] * count, strict=True)
+    )
 
 
 @eqx.filter_jit

@@ -1,10 +1,12 @@
 """Where an INN's nodes lie."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._common.checks import Integer, Table, as_table, checked
+from .._common.checks import Integer, Number, Table, as_table, checked
 from ._model import SLACK, Sizes, one_each
 
 
@@ -23,6 +25,37 @@ def quantile_nodes(xs: Table, segments: Integer | Sizes = 10) -> list[np.ndarray
         middle = inner if len(inner) or count == 1 else [column.min() / 2 + column.max() / 2]
         nodes.append(np.unique([column.min(), *middle, column.max()]))
     return nodes
+
+
+@checked
+def graded_nodes(
+    low: Number, high: Number, spots: Mapping[Any, Number], widest: Number, growth: Number = 0.15
+) -> np.ndarray:
+    """Nodes on one axis that are fine at some spots: an INN's `nodes=` there, or an FBKAN's `centres=`.
+
+    Args:
+        low: The first node.
+        high: The last node.
+        spots: The spacing wanted at each spot, as in `{0: 1e-3}`.
+        widest: The spacing far from them all.
+        growth: By what share the spacing grows from one segment to the next.
+    """
+    if not (low < high and growth > 0 and min(widest, *spots.values(), math.inf) > 0):
+        raise ValueError("Graded nodes need low < high, and positive spacings and growth.")
+    if (high - low) / widest > 1e5:
+        raise ValueError(f"A spacing of {widest} from {low} to {high} would give over 100,000 nodes.")
+
+    def spacing(x: float) -> float:
+        return min([float(widest), *(float(fine + growth * abs(x - spot)) for spot, fine in spots.items())])
+
+    places = [float(low)]
+    while places[-1] < high:  # Eight small steps to a segment.
+        places.append(
+            min(max(places[-1] + spacing(places[-1]) / 8, np.nextafter(places[-1], high)), float(high))
+        )
+    return np.interp(
+        np.linspace(0, len(places) - 1, max(2, len(places) // 8 + 1)), np.arange(len(places)), places
+    )
 
 
 def unit_nodes(

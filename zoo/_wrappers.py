@@ -83,11 +83,14 @@ class Constrained(AbstractWrapper):
     inputs: Frame
     outputs: Frame
     inner: AbstractModel
+    frame: Frame
+    """That of the transform's points, which a wrapper around this one leaves alone."""
     transform: Callable[[Array, Array], Any] = eqx.field(static=True)
 
     @checked
     def __init__(self, model: AbstractModel, transform: Callable[[Array, Array], Any]) -> None:
-        self.inputs, self.inner, self.transform = model.inputs, _on_cube(model), transform
+        self.inputs = self.frame = model.inputs
+        self.inner, self.transform = _on_cube(model), transform
         shape = eqx.filter_eval_shape(self.finish, model.inputs.radius, model.outputs.radius).shape
         self.outputs = Frame(cube(shape[0]), model.dtype)
 
@@ -108,7 +111,7 @@ class Constrained(AbstractWrapper):
         return z
 
     def finish(self, z: Float[Array, " inputs"], values: Float[Array, " _"]) -> Float[Array, " outputs"]:
-        x = self.inputs.origin.sum(0) + self.inputs.centre + self.inputs.radius * z
+        x = self.frame.origin.sum(0) + self.frame.centre + self.frame.radius * z
         return detached(lambda: jnp.hstack(jax.tree.leaves(self.transform(x, values))).ravel())
 
     def inner_partials(self, partials: Partials) -> Partials:

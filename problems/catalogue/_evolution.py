@@ -25,7 +25,7 @@ _PERIOD = 6.61
 def allen_cahn() -> Problem:
     """u_t = 1e-4 u_xx + 5u - 5u³ on [-1, 1] × [0, 1], periodic, from x² cos πx.
 
-    The reference is spectral in space. Its relative L2 error is below 1e-7.
+    The reference is spectral in space. Halving its modes changes it by 4e-7 in relative L2.
     """
 
     def pde(u: Solution, p: Point) -> Array:
@@ -72,7 +72,7 @@ def interpolated(table: np.ndarray, t: Array, x: Array) -> Array:
 def predators(periods: Integer = 10) -> Problem:
     """Lotka and Volterra's u′ = u(1 - v), v′ = v(u - 1) from (2, 1), for some periods of 6.61.
 
-    The reference's relative error is below 1e-9.
+    The reference's relative error is about 1e-10.
     """
     end = at_least(1, periods, "`periods`") * _PERIOD
 

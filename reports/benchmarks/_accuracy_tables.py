@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._records import table
+from .._records import spread, table
 from ._accuracy_cases import CONTESTS, RESCALINGS, TESTS, T
 
 Record = dict[str, Any]
@@ -39,7 +39,7 @@ def tables(runs: Runs) -> str:
 def _contest_rows(name: str, runs: Runs) -> list[list[str]]:
     rivals = runs[f"{name}: jinns"]
     goal = np.median(finals := [error_of(run) for run in rivals])
-    rows = [[f"**{name}**", "jinns", f"{T} s", _spread(finals), "", "", _start(rivals)]]
+    rows = [[f"**{name}**", "jinns", f"{T} s", spread(finals), "", "", _start(rivals)]]
     for shape, marks in CONTESTS[name].entries:
         ours = runs[f"{name}: {shape.label}"]
         for mark, share in marks:
@@ -47,7 +47,7 @@ def _contest_rows(name: str, runs: Runs) -> list[list[str]]:
             seconds = min(mark * T, max(_curve(run)[-1][0] for run in ours))
             target = f"{1 / share:g}×" if share else "error 1e-9" if "B-splines" in shape.label else ""
             ratio = f"{float(f'{goal / np.median(errors):.2g}'):,g}×"
-            rows.append(["", shape.label, f"{seconds:.0f} s", _spread(errors), ratio, target, _start(ours)])
+            rows.append(["", shape.label, f"{seconds:.0f} s", spread(errors), ratio, target, _start(ours)])
     return rows
 
 
@@ -56,7 +56,7 @@ def _test_row(name: str, runs: Runs) -> list[str]:
     ours = runs[f"{name}: {shape.label}"]
     times = [min((at for at, error in _curve(run) if error <= target), default=math.inf) for run in ours]
     errors = [error_of(run) for run in ours]
-    return [name, shape.label, f"{target:.1e}", f"{_spread(times, '.0f')} s", _spread(errors)]
+    return [name, shape.label, f"{target:.1e}", f"{spread(times, '.0f')} s", spread(errors)]
 
 
 def _check_rows(runs: Runs) -> list[list[str]]:
@@ -64,9 +64,9 @@ def _check_rows(runs: Runs) -> list[list[str]]:
     (large,), units = runs["large"], zip(RESCALINGS, rescaled, strict=True)
     size = f"An FBKAN of {large['parameters']:,} parameters, {large['steps']} steps"
     return [
-        ["Test 1 with 18.1% noise, the paper's FBKAN, seeds 0 to 2", _spread(noisy[:3], ".4f"), "0.0646"],
-        ["The same, seeds 0 to 9", _spread(noisy, ".4f"), ""],
-        ["Helmholtz (4, 4) after 50 steps, seeds 0 to 9", _spread(seeds), "all converge"],
+        ["Test 1 with 18.1% noise, the paper's FBKAN, seeds 0 to 2", spread(noisy[:3], ".4f"), "0.0646"],
+        ["The same, seeds 0 to 9", spread(noisy, ".4f"), ""],
+        ["Helmholtz (4, 4) after 50 steps, seeds 0 to 9", spread(seeds), "all converge"],
         *([f"The same, seed 0, {how}", f"{error:.1e}", "within 10×"] for how, error in units),
         [size, f"{large['peak GB']:.1f} GB, error {error_of(large):.1e}", "4 GB"],
     ]
@@ -74,7 +74,3 @@ def _check_rows(runs: Runs) -> list[list[str]]:
 
 def _start(runs: list[Record]) -> str:
     return f"{np.median([_curve(run)[0][0] for run in runs]):.0f} s"
-
-
-def _spread(values: list[float], form: str = ".1e") -> str:
-    return f"{np.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"

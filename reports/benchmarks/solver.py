@@ -162,8 +162,9 @@ def _heat() -> Record:
 
 def rerun() -> None:
     settings = {"dtype": "float64"} | environment("scikit-fem", "diffrax")
+    first, second = SOLUTIONS.items()
     with jax.enable_x64():
-        for (name, solution), goal in product(SOLUTIONS.items(), (1e-6, 1e-10)):
+        for (name, solution), goal in [(first, 1e-6), (first, 1e-10), (second, 1e-6)]:
             store(NAME, f"{name} to {goal:.0e}", _helmholtz(solution, goal) | settings)
         store(NAME, "heat", _heat() | settings)
 

@@ -13,7 +13,7 @@ from ...problems import Box, Dirichlet, Initial, Point, Problem, Residual, Solut
 from ...problems.catalogue._heat import DEPTH, SPEED, beam
 from ...train import calibrate, fit, solve
 from ...zoo import CP, INN, MLP, BSplines, Full, Linear, MeshINN, Patch, count_parameters, predict
-from .._records import environment, read, store, table
+from .._records import environment, read, spread, store, table
 from ._convergence import error_in, gauss_points, h1, holed_square, manufactured, rate, strain_energy
 
 NAME = "galerkin"
@@ -53,8 +53,9 @@ def pinn() -> Rows:
             model = MLP([1, width, 1], bounds=box.bounds, activation=jax.nn.sigmoid, frequency=3, key=key)
             model = fit(model, problem, progress=False, key=key).model
             errors.append(error_in(h1, model, weak, *gauss_points([np.linspace(0, 10, 257)], 8)))
-        spread = f"{np.median(errors):.1e} ({min(errors):.1e} to {max(errors):.1e})"
-        rows.append([str(width), str(3 * width + 1), spread, f"{(time.perf_counter() - began) / 3:.1f} s"])
+        rows.append(
+            [str(width), str(3 * width + 1), spread(errors), f"{(time.perf_counter() - began) / 3:.1f} s"]
+        )
     return [["PINN's width", "Parameters", "Relative H¹ error", "Time"], *rows]
 
 

@@ -37,17 +37,18 @@ def drawn(domain, on, key, count=4000):
         (Polygon(L[::-1]), (5 / 6, 5 / 6)),
         (Box(x=(0, 2), y=(0, 2)) - Box(x=(1, 2), y=(1, 2)), (5 / 6, 5 / 6)),
         (Box(x=(0, 1), y=(0, 2)) | Box(x=(1, 2), y=(0, 1)), (5 / 6, 5 / 6)),
-        (Ball(1, x=0, y=0) & Box(x=(0, 2), y=(-2, 2)), (4 / 3 / np.pi, 0)),
+        (Ball(1, x=0, y=0) & Box(x=(0, 500), y=(-500, 500)), (4 / 3 / np.pi, 0)),
         (HOLE * Box(z=(0, 1)), (0.25, 0, 0.5)),
     ],
 )
 def test_points_are_even_and_normals_point_out(domain, centre, key):
     assert np.allclose(drawn(domain, None, key)[0].mean(0), centre, atol=0.03)
     points, normals = drawn(domain, domain.boundary, key)
+    assert np.all(np.ptp(normals, axis=0) > 1.5)
     assert np.allclose(np.linalg.norm(normals, axis=1), 1)
     assert domain.contains(points - 1e-4 * normals).mean() > 0.995
     assert domain.contains(points + 1e-4 * normals).mean() < 0.005
-    assert domain.contains(domain.scatter(100)).all()
+    assert domain.contains(np.r_[domain.scatter(100), points]).all()
 
 
 def test_a_parts_boundary_is_cropped_and_turned_outward(key):
@@ -94,7 +95,10 @@ def test_conditions_vanish_on_functions_that_meet_them(key):
 @pytest.mark.parametrize(
     ("build", "words"),
     [
-        (lambda: Problem(HOLE, {"w": Dirichlet(0.0, on=HOLE.boundary.where(lambda p: p.x > 2))}), "'w' selects no"),
+        (
+            lambda: Problem(HOLE, {"w": Dirichlet(0.0, on=HOLE.boundary.where(lambda p: p.x > 2))}),
+            "'w' selects no",
+        ),
         (lambda: Problem(HOLE, {"w": Dirichlet(0.0, on=SQUARE.boundary)}), "'w' selects no points"),
         (lambda: Problem(HOLE - SQUARE, {"pde": ANY}), "'pde' selects no points"),
         (lambda: HOLE.boundary.where(lambda p: p.z > 0), "no coordinate 'z'"),
@@ -105,9 +109,17 @@ def test_conditions_vanish_on_functions_that_meet_them(key):
         (lambda: Points(L).boundary, "no boundary"),
         (lambda: Initial(0.0, on=HOLE.initial), "no time"),
         (lambda: Problem(SQUARE, {"p": Periodic("z")}), "no coordinate 'z'"),
-        (lambda: Problem(SQUARE, {"p": Periodic("x"), "e": Residual(lambda u, p: u.d(*"xxx"))}).order(jnp.sum), "order=3"),
+        (
+            lambda: Problem(SQUARE, {"p": Periodic("x"), "e": Residual(lambda u, p: u.d(*"xxx"))}).order(
+                jnp.sum
+            ),
+            "order=3",
+        ),
         (lambda: Problem(SQUARE, {"e": ANY}, unknowns={"k": 1}).order(jnp.sum), "No term reads"),
-        (lambda: Problem(SQUARE, {"e": Residual(lambda u, p: p.unknowns["c"])}).order(jnp.sum), "no unknown 'c'"),
+        (
+            lambda: Problem(SQUARE, {"e": Residual(lambda u, p: p.unknowns["c"])}).order(jnp.sum),
+            "no unknown 'c'",
+        ),
     ],
 )
 def test_bad_geometry_and_terms_are_refused(build, words):

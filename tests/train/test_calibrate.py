@@ -68,3 +68,9 @@ def test_bounds_and_rival_minima_are_reported(key):
 def test_bad_input_is_refused(xs, ys, options, words, key):
     with pytest.raises(ValueError, match=words):
         calibrate(decay, BOX, xs, ys, key=key, **options)
+
+
+def test_a_faint_parameter_does_not_spoil_a_clear_one(key):
+    box = Box(t=(0, 1), a=(0, 1), b=(0, 1), parameters=("a", "b"))
+    found = calibrate(lambda x: x[1] * x[0] + 1e-4 * x[2] * x[0] ** 2, box, TS, TS / 2, noise=0.01, key=key)
+    assert found.standard_errors["a"] < 0.02 and [list(change) for change in found.unidentified] == [["b"]]

@@ -17,7 +17,10 @@ def splines(problem, segments, outputs=1, degree=7):
 
 def test_an_fbkan_copes_with_subdomains_outside_the_domain(key):
     quarter = Ball(1, x=0, y=0) & Box(x=(0, 1), y=(0, 1))
-    terms = {"pde": Residual(lambda u, p: u.d("x") + u.d("y") - 2 * p.x - 1), "rim": Dirichlet(lambda p: p.x**2 + p.y, on=quarter.boundary)}
+    terms = {
+        "pde": Residual(lambda u, p: u.d("x") + u.d("y") - 2 * p.x - 1),
+        "rim": Dirichlet(lambda p: p.x**2 + p.y, on=quarter.boundary),
+    }
     problem = Problem(quarter, terms, reference=lambda p: p.x**2 + p.y)
     model = FBKAN([2, 1], bounds=[(0, 2), (0, 2)], subdomains=4, grid=1, key=key)
     result = fit(model, problem, steps=20, key=key)
@@ -29,7 +32,9 @@ def test_a_periodic_equation_with_an_unknown_in_small_units(key, x64):
         return jnp.sin(2 * jnp.pi * p.x + 1)
 
     terms = {
-        "ode": Residual(lambda u, p: 1e6 * p.unknowns["k"] * u.value - u.d("x", "x") - (30 + 4 * jnp.pi**2) * exact(p)),
+        "ode": Residual(
+            lambda u, p: 1e6 * p.unknowns["k"] * u.value - u.d("x", "x") - (30 + 4 * jnp.pi**2) * exact(p)
+        ),
         "ends": Periodic("x"),
         "seen": Data([0.1, 0.7], np.sin(2 * np.pi * np.array([0.1, 0.7]) + 1)),
     }
@@ -49,11 +54,16 @@ def test_noise_does_not_bend_the_equation(key):
 @pytest.mark.parametrize("optimiser", [None, optax.lbfgs()], ids=["default", "L-BFGS"])
 def test_an_unknown_field_under_a_hard_constraint(optimiser, key):
     xs, rate = np.linspace(0, 1, 50), MLP([1, 1], bounds=LINE.bounds, key=key)
-    terms = {"ode": Residual(lambda u, p: u.d("x") - p.unknowns["rate"](p.x) * u.value), "data": Data(xs, np.exp(-(xs**2)))}
+    terms = {
+        "ode": Residual(lambda u, p: u.d("x") - p.unknowns["rate"](p.x) * u.value),
+        "data": Data(xs, np.exp(-(xs**2))),
+    }
     problem = Problem(LINE, terms, unknowns={"rate": rate})
     model = Constrained(splines(problem, 2, degree=4), lambda x, u: 1 + x * u)
     result = fit(model, problem, optimiser, steps=200 if optimiser else 20, key=key)
-    assert predict(result.model, [0]) == 1 and np.allclose(predict(result.unknowns["rate"], xs)[:, 0], -2 * xs, atol=0.02)
+    assert predict(result.model, [0]) == 1 and np.allclose(
+        predict(result.unknowns["rate"], xs)[:, 0], -2 * xs, atol=0.02
+    )
 
 
 def test_the_default_marches_when_an_oscillator_stalls(key):
@@ -97,3 +107,10 @@ def test_a_numpy_constant_serves_in_both_precisions(key):
     problem = Problem(LINE, {"fit": Residual(lambda u, p: u.value - exact(p))}, reference=exact)
     model = fit(splines(problem, 1), problem, optax.sgd(0.1), steps=1, key=key).model
     assert fit(model, problem, key=key).error < 1e-6
+
+
+def test_data_that_contradict_the_equation_are_no_convergence(key):
+    xs = np.linspace(0, 1, 60)
+    problem = Problem(LINE, {"flat": Residual(lambda u, p: u.d("x")), "data": Data(xs, np.cos(30 * xs))})
+    result = fit(splines(problem, 1, degree=2), problem, key=key)
+    assert result.status == Status.STALLED and "unexplained" in result.message

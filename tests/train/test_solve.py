@@ -205,3 +205,11 @@ def test_bad_models_are_refused(key):
         solved({"pde": Weak(laplace), "walls": Dirichlet(0.0, on=TIMED.boundary)}, box=TIMED)
     with pytest.raises(ValueError, match=r"GiB.*CP"):
         solve(inn(catalogue.poisson(3), segments=250, core=Full()), catalogue.poisson(3))
+
+
+@pytest.mark.parametrize("source", [0, 1])
+def test_a_large_level_hides_nothing(source, x64):
+    form = Weak(lambda u, v, p: laplace(u, v, p) + (1 - source) * v.value)
+    terms = {"pde": form, "walls": Dirichlet(101325.0, on=SQUARE.boundary)}
+    separated, full = (predict(solved(terms, core).model, [[0.5, 0.5]]) - 101325 for core in (CP(), Full()))
+    assert separated == pytest.approx(full, abs=1e-5) and (full > 0.1) == source

@@ -40,7 +40,9 @@ MODELS = {
     "Chebyshev": partial(KAN, [2, 3, 1], bounds=BOUNDS, basis=Chebyshev()),
     "radial, uneven": partial(FBKAN, [2, 2, 1], bounds=BOUNDS, centres=[[0.2, 0.5], None], basis=Radial()),
     "FBPINN": partial(FiniteBasis, partial(MLP, [2, 4, 1]), bounds=BOUNDS, subdomains=(3, 2)),
-    "local INNs": partial(FiniteBasis, partial(INN, 2, 1, segments=2, modes=2, basis=BSplines()), bounds=BOUNDS),
+    "local INNs": partial(
+        FiniteBasis, partial(INN, 2, 1, segments=2, modes=2, basis=BSplines()), bounds=BOUNDS
+    ),
     "levels": lambda key: Multilevel([FBKAN([2, 1], bounds=BOUNDS, subdomains=n, key=key) for n in (1, 3)]),
     "constrained": lambda key: Constrained(FBKAN([2, 1], bounds=BOUNDS, subdomains=3, key=key), transform),
     "cyclic": lambda key: Cyclic(KAN([3, 1], bounds=CUBE, key=key), bounds=BOUNDS, axes=1),
@@ -98,3 +100,9 @@ def test_bad_composites_are_refused(key):
         FBKAN([1, 1], bounds=[(0, 1)], centres=[0.5, 0.2], key=key)
     with pytest.raises(TypeError, match="no grid"):
         extend_grid(Multilevel([mlp]), 5)
+
+
+def test_nested_transforms_each_see_the_users_coordinates(key):
+    left = Constrained(MLP([1, 4, 1], bounds=[(0, 1)], key=key), lambda x, u: x * u)
+    values = predict(Constrained(left, lambda x, u: (1 - x) * u), [0, 0.5, 1])[:, 0]
+    assert (values == 0).tolist() == [True, False, True]

@@ -33,7 +33,7 @@ def compress(
         floor: An error that is allowed in any case.
     """
     roots = [np.sqrt(w / w.sum()) for w in weights]
-    if math.prod(map(len, roots)) <= (_MOST_VALUES if sum(len(r) > 1 for r in roots) > 2 else 2**16):
+    if math.prod(map(len, roots)) <= _MOST_VALUES:
         bases, chosen = [None] * len(roots), [np.arange(len(root)) for root in roots]
     else:
         bases = _bases(function, roots, tolerance / 10, floor)

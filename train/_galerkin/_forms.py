@@ -20,7 +20,7 @@ from ...problems import Box, Point, Solution
 from ...problems._views import as_vector
 
 Integrand = Callable[[Solution, Solution, Point], Any]
-PROBES = 32
+PROBES = 1024
 _CHUNK = 8192
 
 
@@ -167,7 +167,7 @@ def _split(traced: _Traced) -> Form:
         return jnp.abs(whole - parts.sum()) / (jnp.abs(parts).sum() + jnp.abs(whole))
 
     exact = jax.make_jaxpr(integrand)([0.0] * len(trials), [0.0] * len(tests), *traced.arguments)
-    random, sizes = np.random.default_rng(0), np.logspace(-6, 6, PROBES)[:, None]
+    random, sizes = np.random.default_rng(0), np.resize([1e-6, 1.0, 1e2, 1e6], (PROBES, 1))
     probes = random.normal(size=(PROBES, len(trials))) * sizes, random.normal(size=(PROBES, len(tests)))
     groups = [
         Group([entries[i] for i in chosen], own, jax.jit(jax.vmap(partial(at, own, chosen), 1, 1)))

@@ -1,7 +1,6 @@
 """Solving on a full grid: by preconditioned GMRES and, where that is slow, by a sparse factorisation."""
 
 import time
-from contextlib import suppress
 from functools import reduce
 
 import numpy as np
@@ -12,7 +11,7 @@ from ._grid import Grid
 from ._kronecker import kronecker_inverse
 from ._lift import lift_of
 from ._line import Line
-from ._linear import MOST_BYTES, Singular, Solver, solve_sparse
+from ._linear import MOST_BYTES, Singular, Solver, require_bytes, solve_sparse
 from ._outcome import Limits
 from ._statement import Statement
 
@@ -98,8 +97,11 @@ def _improve(
 ) -> str:
     """Iterate for about as long as a factorisation would take, and then factorise. Returns the method."""
     (needed, operations), inverse = grid.direct_cost, None
-    with suppress(*[Singular] * (needed <= MOST_BYTES)):
+    try:
         inverse = kronecker_inverse(grid, masks)
+    except Singular:
+        what = "The problem is singular or couples its outputs too strongly to iterate, and a factorisation"
+        require_bytes(needed, what, "Try it on a coarser grid.")
     if inverse:
         for _ in range(2):
             if iterate.misfit > max(goal, iterate.round_off):

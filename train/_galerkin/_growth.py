@@ -29,7 +29,7 @@ class Stage(NamedTuple):
 def solve_separated(statement: Statement, lines: list[Line], limits: Limits) -> tuple[Modes, float, Ending]:
     """The solution, its relative residual, and why it grew no further."""
     accuracy = max(limits.tolerance / 100, 1e-13)
-    lift, free = lift_of(statement, lines, accuracy)
+    lift, free = lift_of(statement, lines, max(accuracy / 100, 1e-13))
     system = System(statement, lines, free, accuracy)
     load, last, ending = system.remainder(system.load, lift), Stage(no_modes([len(f) for f in free]), 1), None
     try:
@@ -71,8 +71,17 @@ def _stages(system: System, load: Modes, lift: Modes, outputs: int, limits: Limi
     random, modes = np.random.default_rng(0), no_modes([len(free) for free in system.free])
     ridge = float(np.clip(limits.tolerance**2 / 100, 1e-14, 1e-9))
 
-    def distance(first: Modes, second: Modes) -> float:
-        return join(first, second.negated).norm(system.masses, exact=limits.tolerance < 1e-6)
+    def norms(modes: Modes) -> np.ndarray:
+        return np.array(
+            [modes.select(modes.owners == i).norm(system.masses, exact=True) for i in range(outputs)]
+        )
+
+    def scales(field: Modes) -> np.ndarray:
+        """How much each output varies. A constant level hides nothing, and nor does a much larger output."""
+        spreads = norms(field.centred(system.masses))
+        return np.maximum(
+            spreads, max(1e-3 * spreads.max(), 1e-12 * norms(field).max() / limits.tolerance) or 1
+        )
 
     if not all(free.any() for free in system.free):
         yield Stage(modes, 0)
@@ -87,16 +96,17 @@ def _stages(system: System, load: Modes, lift: Modes, outputs: int, limits: Limi
         )
         enrichment = Sweeps(system, system.remainder(load, modes), new, max(ridge, 1e-10))
         before, modes = modes, join(modes, [enrichment.sweep() for _ in range(3)][-1])
-        sweeps, size, change = Sweeps(system, load, modes, ridge), 1, 1
+        sweeps, units, change = Sweeps(system, load, modes, ridge), scales(join(lift, modes)), 1.0
         for _ in range(_MOST_SWEEPS):
             previous, modes = modes, sweeps.sweep()
-            size, change = join(lift, modes).norm(system.masses) or 1, distance(modes, before)
-            settled = distance(modes, previous) <= max(_SETTLED * change, limits.tolerance * size / 30)
-            if settled or time.perf_counter() > limits.deadline:
+            change, step = (
+                float(np.max(norms(join(modes, old.negated)) / units)) for old in (before, previous)
+            )
+            if step <= max(_SETTLED * change, limits.tolerance / 30) or time.perf_counter() > limits.deadline:
                 break
         if not rank:
             system.require_regular(modes, load)
-        yield Stage(modes, change / size)
+        yield Stage(modes, change)
 
 
 def _waves(size: int, count: int, random: np.random.Generator) -> np.ndarray:

@@ -23,7 +23,7 @@ class Modes(NamedTuple):
     def negated(self) -> "Modes":
         return Modes([-self.factors[0], *self.factors[1:]], self.owners)
 
-    def select(self, index: np.ndarray) -> "Modes":
+    def select(self, index: np.ndarray | slice) -> "Modes":
         return Modes([factor[:, index] for factor in self.factors], self.owners[index])
 
     def masked(self, free: list[np.ndarray]) -> "Modes":
@@ -31,6 +31,19 @@ class Modes(NamedTuple):
         return Modes(
             [f * mask[:, self.owners] for f, mask in zip(self.factors, free, strict=True)], self.owners
         )
+
+    def centred(self, masses: Sequence[Bands]) -> "Modes":
+        """Each output less its mean."""
+        weights = [mass[0].sum(1) / mass.sum() for mass in masses]
+        means = math.prod(w @ f for w, f in zip(weights, self.factors, strict=True))
+        levels = np.bincount(self.owners, means)
+        ones = [np.ones((len(factor), len(levels))) for factor in self.factors]
+        return join(self, Modes([-levels * ones[0], *ones[1:]], np.arange(len(levels))))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each mode's Euclidean norm."""
+        return np.prod([np.linalg.norm(factor, axis=0) for factor in self.factors], axis=0)
 
     def full(self, outputs: int) -> np.ndarray:
         """The whole tensor, with the outputs first."""
@@ -44,10 +57,14 @@ class Modes(NamedTuple):
     def norm(self, masses: Sequence[Bands] | None = None, exact: bool = False) -> float:
         """The Euclidean norm, or that of the masses. Unless `exact`, it is good to 1e-8 of its parts."""
         weighted = self.factors if masses is None else [*map(_times, masses, self.factors)]
-        grams = math.prod(f.T @ w for f, w in zip(self.factors, weighted, strict=True))
-        grams = grams * (self.owners[:, None] == self.owners)
-        if not exact or masses is None or np.sum(grams) >= 1e-12 * np.trace(grams):
-            return max(float(np.sum(grams)), 0) ** 0.5
+        square = 0.0
+        for start in range(0, len(self.owners), 256):
+            block = self.select(np.s_[start : start + 256])
+            grams = math.prod(f.T @ w for f, w in zip(block.factors, weighted, strict=True))
+            square += float(np.sum(grams * (block.owners[:, None] == self.owners)))
+        parts = math.prod(np.sum(f * w, axis=0) for f, w in zip(self.factors, weighted, strict=True))
+        if not exact or masses is None or square >= 1e-12 * np.sum(parts):
+            return max(square, 0) ** 0.5
         rows: Any = (np.unique(self.owners)[:, None] == self.owners).astype(float)
         for mass, factor in zip(masses, self.factors, strict=True):
             basis, coordinates = np.linalg.qr(factor)

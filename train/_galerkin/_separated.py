@@ -67,10 +67,7 @@ class System:
     def require_regular(self, modes: Modes, load: Modes) -> None:
         absolute = self.operator._replace(bands=[np.abs(bands) for bands in self.operator.bands])
         rough = absolute(Modes([np.abs(factor) for factor in modes.factors], modes.owners))
-        if (
-            not np.prod([np.linalg.norm(f, axis=0) for f in rough.factors], 0).max()
-            <= MOST_GROWTH * load.norm()
-        ):
+        if not rough.sizes.max() <= MOST_GROWTH * load.sizes.sum():
             raise Singular
 
     def solve(self, axis: int, owners: np.ndarray, couplings: np.ndarray, loads: np.ndarray) -> np.ndarray:

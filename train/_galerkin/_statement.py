@@ -51,9 +51,10 @@ class Statement(NamedTuple):
                     f"The problem is singular: any constant can be added to u[{output}]. Give it a "
                     "`Dirichlet` condition, a Robin term or a reaction."
                 )
-            if self.box.time and any(self.box.initial.faces[0][0] in name for name in reads):
+            time = self.box.names.index(self.box.time) if self.box.time else None
+            if any(time in name for name in reads):
                 given = [*starts, *(part.boundary for part in self.integrals)]
-                if not any(self.box.initial.faces[0] in getattr(on, "faces", ()) for on in given):
+                if not any(axis == time for on in given for axis, _ in getattr(on, "faces", ())):
                     raise ValueError(f"The problem is singular: u[{output}] has no `Initial` condition.")
 
 

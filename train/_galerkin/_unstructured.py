@@ -66,13 +66,12 @@ def _assemble(statement: Statement, mesh: Mesh, model: MeshINN) -> tuple[sparse.
     triples, load, seen = [], np.zeros(size), set[Entry]()
     for part in statement.integrals:
         partials = sorted({(), *(slot.partial for entry in part.form.entries for slot in entry if slot)})
-        for chunk, sites in enumerate(_sites(mesh, part, degree)):
+        for sites in _sites(mesh, part, degree):
             x = sites.barycentric @ corners[sites.elements]
             normals = (
                 sites.normals if sites.normals is None else np.broadcast_to(sites.normals[:, None], x.shape)
             )
-            if not chunk:
-                part.require_linear(x[:, 0], sites.normals)
+            part.require_linear(x[:, 0], sites.normals)
             slopes = np.asarray(mesh.locator.slopes)[sites.elements]
             basis = {
                 n: np.asarray(v)

@@ -122,9 +122,10 @@ class Setting:
         misfits = {
             n: np.linalg.norm(part.residual * scales[n][:, None], axis=0) for n, part in linear.items()
         }
+        counted = {n: part.at(points[n].shares > 0) for n, part in linear.items() if points[n].shares.any()}
+        sizes = gauge.relative(counted)
         relative = {
-            n: size * (weight_of(problem.terms[n]) * points[n].shares.min() > 0)
-            for n, size in gauge.relative(linear).items()
+            name: sizes.get(name, 0.0) * (weight_of(term) > 0) for name, term in problem.terms.items()
         }
         return Check(model, dials, samples, misfits, residuals.squares(linear), scales, relative)
 

@@ -4,13 +4,15 @@ import abc
 import dataclasses
 from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
 
 from ..._common.checks import Key
 from ..._common.field import as_field
-from ..._common.numerics import curve_order, generator
+from ..._common.numerics import curve_order, generator, split_origin
 from ...problems import Data, Problem
+from ...problems import Points as PointSet
 from ...problems._collocation import AbstractCollocated, Collocation
 from ...problems._term import AbstractTerm, Sample
 from ...zoo import count_parameters
@@ -112,7 +114,7 @@ class Observed(AbstractSource):
 
 def sources_for(problem: Problem, unknowns: int, key: Key, model: Any = None) -> dict[str, AbstractSource]:
     random, grading = generator(key), grading_of(model)
-    return {name: _source(term, unknowns, random, grading) for name, term in problem.terms.items()}
+    return {name: _source(term, problem, unknowns, random, grading) for name, term in problem.terms.items()}
 
 
 def rows_needed(problem: Problem, model: Any) -> int:
@@ -133,7 +135,9 @@ def least_points(collocation: Collocation, unknowns: int) -> int:
     return len(collocation.covering(_POINTS_PER_UNKNOWN * unknowns))
 
 
-def _source(term: AbstractTerm, unknowns: int, random: Random, grading: Grading) -> AbstractSource:
+def _source(
+    term: AbstractTerm, problem: Problem, unknowns: int, random: Random, grading: Grading
+) -> AbstractSource:
     if isinstance(term, Data):
         return Observed(term.rows, *split_rows(term.xs, 6, random), max(8192, 8 * unknowns))
     assert isinstance(term, AbstractCollocated)
@@ -142,6 +146,10 @@ def _source(term: AbstractTerm, unknowns: int, random: Random, grading: Grading)
         return Drawn(collocation, least_points(collocation, unknowns), grading)
     sample = jax.device_get(term.sample(jax.random.key(0)))
     anywhere = draw(collocation, max(len(sample), 1024), random, {})
+    if isinstance(domain := problem.domain, PointSet) and eqx.tree_equal(
+        collocation.region, domain.inside.within(domain)
+    ):
+        anywhere = Sample(*split_origin(domain.scatter(len(sample))), shift=collocation.shift)
     return Pinned(sample, anywhere, steers=collocation.given is None)
 
 

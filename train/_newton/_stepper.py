@@ -21,7 +21,7 @@ from ._residuals import loss_of
 from ._setting import Check, Dials, Setting
 from ._sources import Observed, Pinned
 from ._update import LINEAR_FALL
-from ._verdict import Watch, broken, verdict
+from ._verdict import Watch, broken, unexplained, verdict
 
 _FIRST_DAMPING, _LEAST_DAMPING = 0.1, 1e-16
 _STAGE_DAMPING = 1e-4
@@ -65,7 +65,12 @@ class Newton(AbstractStepper):
 
     @property
     def model(self) -> Any:
-        return rounded(self.best.model, self.setting.like)
+        best = self.rival if self.rival and self.march else self._better(self.rival or self.best)
+        return rounded(best.model, self.setting.like)
+
+    @property
+    def horizon(self) -> float:
+        return self.current.dials.horizon
 
     @property
     def recipe(self) -> Recipe:
@@ -103,6 +108,8 @@ class Newton(AbstractStepper):
 
     def moved(self, model: Any, carriers: dict[str, Carrier], rate_scale: float) -> "Newton":
         damping = min(max(100 * self.best.dials.damping, 1e-8), _FIRST_DAMPING)
+        if self.rival and self.march:  # The model is the first attempt, which may do better on this grid.
+            return Newton.begin(dataclasses.replace(self.setting, horizon=None), model, self.step)
         moved = dataclasses.replace(
             Newton.begin(self.setting, model, self.step, damping), marched=self.marched
         )
@@ -144,7 +151,9 @@ class Newton(AbstractStepper):
             if march.done == 1:
                 return dataclasses.replace(self, march=None, marched=self.step)
             return self if march is self.march else self._staged(march)
-        stuck = self.bent and residual > FAILED and (watch.idle >= 5 or (watch.overfitting and dials.level > 0))
+        stuck = (
+            self.bent and residual > FAILED and (watch.idle >= 5 or (watch.overfitting and dials.level > 0))
+        )
         if (
             stuck
             and not setting.horizon
@@ -198,4 +207,8 @@ class Newton(AbstractStepper):
         ending = verdict(
             self.step, equations, overfitted, exact and not pinned, len(equations) < len(anywhere)
         )
+        for name in setting.doubted:
+            ending = (
+                unexplained(self.step, name, best.squares[name], setting.posed.problem.terms[name]) or ending
+            )
         return dataclasses.replace(self, best=best, ending=ending)

@@ -1,7 +1,7 @@
 """When Gauss-Newton has gone as far as it can, and whether that deserves to be called convergence."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,10 +77,21 @@ def verdict(step: int, equations: dict[str, float], overfitted: list[str], exact
         advice = f"It holds at its fixed points. Give {worst!r} more points if it should hold everywhere."
     elif equations[worst] > _SOLVED:
         advice = "The model may be too coarse or in a local minimum, or the terms may conflict."
-        advice += " Noisy data pulls against equations: give it a lower `weight`." * data
+        advice += " Data with a high `weight` pull against equations." * data
     else:
         return Ending(Status.CONVERGED, f"Converged at step {step}: {residual}, and {state}.")
     return Ending(Status.STALLED, f"Stalled at step {step}: {residual}. {advice}")
+
+
+def unexplained(step: int, name: str, squares: np.ndarray, data: Any) -> Ending | None:
+    """The end of a run whose solution misses its data by more than noise plausibly would."""
+    if not (share := np.sum(squares) / (np.sum(data.ys.var(0)) or np.inf)) > 0.5:
+        return None
+    return Ending(
+        Status.STALLED,
+        f"Stalled at step {step}: the solution leaves {share:.0%} of the variance of {name!r} unexplained. "
+        "The data may contradict the equations, or an unknown may need a better first guess.",
+    )
 
 
 def broken(squares: Squares, step: int, singular: Sequence[str] = ()) -> Ending | None:

@@ -7,6 +7,7 @@ import nox
 import nox.command
 
 nox.options.sessions = ["lint", "typecheck", "tests"]
+nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 
 ROOT = Path(__file__).parent
@@ -32,7 +33,7 @@ def install(session: nox.Session, *groups: str, gpu: bool = False) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests. Further arguments go to pytest."""
     install(session, "test")
-    session.run("pytest", "--numprocesses=auto", "--maxprocesses=8", *session.posargs)
+    session.run("pytest", "--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal", *session.posargs)
 
 
 @nox.session
@@ -41,7 +42,7 @@ def tests_gpu(session: nox.Session) -> None:
     install(session, "test", gpu=True)
     # Tests start further processes, and compare repeated runs bit for bit.
     env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_FLAGS": "--xla_gpu_deterministic_ops=true"}
-    session.run("pytest", *session.posargs, env=env)
+    session.run("pytest", "--thorough", *session.posargs, env=env)
 
 
 @nox.session
@@ -91,7 +92,7 @@ def reports(session: nox.Session) -> None:
 @nox.session
 def package(session: nox.Session) -> None:
     """Install a built wheel, then this repository's URL, and train with each beside a user's own train.py."""
-    session.install("build")
+    session.install("build", "pip")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         session.run("python", "-m", "build", "--outdir", name, silent=True)

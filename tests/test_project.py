@@ -49,7 +49,7 @@ def test_the_docs_run_and_show_what_they_claim(page, python):
     """A page's blocks run as one script. Its `assert` lines are the claims."""
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert any("assert " in block for block in blocks)
-    python("\n".join(blocks))
+    python("\n".join(["import gc; gc.disable()", *blocks]))
 
 
 def test_the_results_page_shows_the_stored_results(python):

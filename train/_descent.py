@@ -99,10 +99,28 @@ class Descent(AbstractStepper):
         )
         return dataclasses.replace(self, state=state)
 
+    def stored(self) -> tuple[dict[str, Any], Any]:
+        return {"trained": self.state.model}, _leaves(self.state)
+
+    def restored(self, models: dict[str, Any], state: Any) -> "Descent":
+        fresh = start(models["trained"], self.task)
+        if jax.tree.map(np.shape, state) != jax.tree.map(np.shape, _leaves(fresh)):
+            raise ValueError("The checkpoint is of another optimiser, or of other adaptive methods.")
+        return dataclasses.replace(
+            self,
+            state=jax.tree.map_with_path(lambda p, leaf: state.get(jax.tree_util.keystr(p), leaf), fresh),
+        )
+
     def verified(self) -> "Descent":
         """By a step that is then thrown away."""
         probe, _ = self.advance(1, 1)
         return probe if probe.ending else self
+
+
+def _leaves(state: State) -> dict[str, Any]:
+    """Every array but the model's, by its path."""
+    leaves = jax.tree.leaves_with_path(dataclasses.replace(state, params=None, rest=None))
+    return {jax.tree_util.keystr(path): leaf for path, leaf in leaves}
 
 
 def _on_device(problem: Problem) -> Problem:

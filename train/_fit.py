@@ -1,30 +1,27 @@
-"""The training loop."""
+"""`fit`: from a model and a problem to a trained model."""
 
-import logging
 import math
+import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import optax
-from tqdm import tqdm
 
 from .._common.checks import Integer, Key, Number, at_least, checked
 from ..problems import Problem
 from ._adaptive import Method, methods_of
+from ._checkpoint import Checkpoint, Progress
 from ._errors import error_meter
+from ._loop import Callback, Loop
 from ._newton._method import AbstractLeastSquares
 from ._recipe import Request, choose
-from ._result import History, Result, Status
+from ._result import History, Result
 from ._run import Clock, Run
 from ._schedule import GridSchedule
-from ._stepper import Ending
 from ._stopping import EarlyStopping
 from ._units import require_cover
-
-Callback = Callable[[Result], Any]
 
 
 @checked
@@ -41,6 +38,7 @@ def fit(
     early_stopping: EarlyStopping | None = None,
     callbacks: Sequence[Callback] = (),
     every: Integer | None = None,
+    checkpoint: str | os.PathLike | None = None,
     progress: bool = True,
     key: Key,
 ) -> Result:
@@ -60,6 +58,7 @@ def fit(
         callbacks: Functions that get the `Result` so far at each check. Returning `True` stops training.
         every: The steps between checks, which measure the error, call back and test for early stopping.
             By default 10 for Gauss-Newton, 200 for optax, and 50 for Adam with held-out rows.
+        checkpoint: A file that holds the run as it goes. If it exists, the same call carries on from there.
         progress: Whether to draw a progress bar on a terminal or in a notebook.
         key: Draws the points and the minibatches.
     """
@@ -76,81 +75,15 @@ def fit(
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
     stepper, planned, usual, watch = choose(model, problem, request, key)
     schedule.check(model, planned)
-    every, result = every or usual, Result(model, History(problem.names), stepper.recipe)
-    run = _measured(Run(stepper, result, clock).at(stepper), measure)
+    run = Run(stepper, Result(model, History(problem.names), stepper.recipe), clock).at(stepper)
+    loop = Loop(problem, schedule, measure, callbacks, every or usual, planned, lenient=steps is None)
     shown = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-    try:
-        with tqdm(total=planned, unit="step", disable=not shown) as bar:
-            while run.going:
-                step = run.result.steps
-                if step == schedule.due(run) or run.stepper.ending:
-                    run = schedule.extend(run, problem)
-                    continue
-                check = step + every - step % every
-                run = run.advance(min(check, _most(run, planned, steps), schedule.due(run)))
-                ending = _ending(run, _most(run, planned, steps), schedule)
-                if run.going and (ending or run.result.steps == check):
-                    run = _measured(run.at(run.stepper.polished()) if ending else run, measure)
-                    watch, stalled = (
-                        watch.judge(run.result, run.stepper.horizon < 1) if watch else (None, None)
-                    )
-                    if reason := _call_back(callbacks, run.result) or stalled:
-                        ending = Ending(Status.STOPPED, f"Stopped at step {run.result.steps}: {reason}.")
-                    if ending:
-                        run = run.at(run.stepper.verified()).end(ending)
-                _show(bar, run.result)
-    except KeyboardInterrupt:
-        run = run.update(status=Status.INTERRUPTED, message=f"Interrupted at step {run.result.steps}.")
-    except Exception as error:
-        if run.result.steps:
-            vars(error)["result"] = run.result
-            error.add_note(f"The first {run.result.steps} steps of training are in this error's `result`.")
-        raise
-    if watch and watch.best:
-        message = f"{run.result.message} The model is that of step {watch.best.steps}."
-        run = run.update(model=watch.best.model, unknowns=watch.best.unknowns, message=message)
-    if (horizon := run.stepper.horizon) < 1:
-        run = run.update(
-            message=f"{run.result.message} The march in time had covered only {horizon:.0%} of it."
-        )
-    if run.result.status in (Status.DIVERGED, Status.INTERRUPTED):
-        logging.getLogger("kanzoo").warning(run.result.message)
-    return run.update(error=measure(run.result.model)).result
-
-
-def _measured(run: Run, measure: Callable[[Any], float | None]) -> Run:
-    error = measure(run.result.model)
-    return run if error is None else run.record(measured=((run.result.steps, error),)).update(error=error)
-
-
-def _call_back(callbacks: Sequence[Callback], result: Result) -> str | None:
-    answers = [callback(result) for callback in callbacks]
-    stop = any(getattr(answer, "dtype", type(answer)) == bool and answer for answer in answers)  # noqa: E721
-    return "a callback asked for it" if stop else None
-
-
-def _most(run: Run, planned: float, given: int | None) -> float:
-    return given or planned + run.stepper.overtime
-
-
-def _ending(run: Run, most: float, schedule: GridSchedule) -> Ending | None:
-    step = run.result.steps
-    if run.stepper.ending and schedule.due(run) == math.inf:
-        return run.stepper.ending
-    if step == most:
-        return Ending(Status.FINISHED, f"Took all {step} steps.")
-    if run.out_of_time:
-        return Ending(Status.OUT_OF_TIME, f"Reached the limit of {run.clock.limit:g} s at step {step}.")
-    return None
+    return loop(
+        Progress(run, watch),
+        None if checkpoint is None else Checkpoint(checkpoint, model, problem, key),
+        shown,
+    )
 
 
 def _count(value: Integer | None, name: str) -> int | None:
     return None if value is None else at_least(1, value, name)
-
-
-def _show(bar: tqdm, result: Result) -> None:
-    if not bar.disable and len(losses := result.history.chunks[-1]):
-        error = "" if result.error is None else f", error {result.error:.2e}"
-        bar.set_postfix_str(f"loss {np.sum(losses[-1]):.2e}{error}", refresh=False)
-        bar.total = bar.total and max(bar.total, result.steps)
-        bar.update(result.steps - bar.n)

@@ -38,6 +38,14 @@ class AbstractStepper(abc.ABC):
     def moved(self, model: Any, carriers: dict[str, Carrier], rate_scale: float) -> "AbstractStepper":
         """Carry on from `model`, which is the present one on another grid."""
 
+    @abc.abstractmethod
+    def stored(self) -> tuple[dict[str, Any], Any]:
+        """What has changed since the run began: models by name, and the rest as plain containers."""
+
+    @abc.abstractmethod
+    def restored(self, models: dict[str, Any], state: Any) -> "AbstractStepper":
+        """A run that has just begun, moved to where `stored` was called."""
+
     @property
     def overtime(self) -> int:
         """The steps that do not count against a limit which the user did not set."""

@@ -22,12 +22,15 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, Valu
 @checked
 def save(path: str | os.PathLike, model: eqx.Module) -> None:
     """Write a model to exactly `path`. A file already there survives until the new one is complete."""
+    arrays: dict[str, Any] = {}
+    write(path, {"model": describe(model, "model", arrays)}, arrays)
+
+
+def write(path: str | os.PathLike, header: dict[str, Any], arrays: dict[str, Any]) -> None:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {path}: the folder {target.parent} does not exist.")
-    arrays: dict[str, Any] = {}
-    description = describe(model, "model", arrays)
-    arrays[_HEADER] = json.dumps({"format": FORMAT, "model": description})
+    arrays = arrays | {_HEADER: json.dumps({"format": FORMAT} | header)}
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("wb") as file:
@@ -41,12 +44,17 @@ def save(path: str | os.PathLike, model: eqx.Module) -> None:
 
 @checked
 def load(path: str | os.PathLike, *, like: eqx.Module | None = None) -> Any:
-    """Read a model that `save` wrote.
+    """Read a model that `save` wrote, or the latest one in a checkpoint.
 
     Args:
         path: The file.
         like: A model built the same way. It is needed only to supply functions or classes of your own.
     """
+    header, arrays = read(path)
+    return rebuild(header["model"], "model", arrays, like)
+
+
+def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with open(path, "rb") as file:
         try:
             arrays = dict(np.lib.npyio.NpzFile(file))
@@ -56,4 +64,4 @@ def load(path: str | os.PathLike, *, like: eqx.Module | None = None) -> Any:
             raise ValueError(f"{path} is not a kanzoo model, or is cut off or damaged ({error}).") from error
     if version > FORMAT:
         raise ValueError(f"{path} has format {version}, but this kanzoo reads up to {FORMAT}: upgrade it.")
-    return rebuild(header["model"], "model", arrays, like)
+    return header, arrays

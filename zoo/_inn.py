@@ -105,7 +105,9 @@ class INN(AbstractModel):
             sizes, out_size, modes, None if span is None else jnp.asarray(span), dtype, key
         )
         self.mark = mark(self.values)
-        self.axes = tuple(Axis(basis, nodes, trainable_nodes, dtype) for basis, nodes in pairs)
+        alike = {(id(basis), nodes.tobytes()): (basis, nodes) for basis, nodes in pairs}
+        built = {name: Axis(*pair, trainable_nodes, dtype) for name, pair in alike.items()}
+        self.axes = tuple(built[id(basis), nodes.tobytes()] for basis, nodes in pairs)
 
     @property
     def grid(self) -> tuple[int, ...]:

@@ -21,7 +21,7 @@ def lattice(corners: int, degree: int) -> Int[np.ndarray, "spots degree"]:
 def shape_functions(
     degree: int,
     barycentric: Float[Array, "corners points"],
-    slopes: Float[Array, "corners axes points"],
+    slopes: Float[Array, "corners axes #points"],
     partials: Partials,
 ) -> Jet:
     """The polynomials that are 1 on one spot and 0 on the others, each partial of shape (spots, points)."""

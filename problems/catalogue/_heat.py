@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import erf
@@ -44,9 +45,12 @@ def heated_cube(centres: Table = None) -> Problem:
         else as_table(centres, "`centres`", 2)
     )
 
+    @jax.jit
+    def columns(x: Array, y: Array) -> Array:
+        return total(jnp.exp(-2 * ((x - a) ** 2 + (y - b) ** 2) / _RADIUS**2) for a, b in spots.tolist())
+
     def source(p: Point) -> Array:
-        columns = total(jnp.exp(-2 * ((p.x - x) ** 2 + (p.y - y) ** 2) / _RADIUS**2) for x, y in spots)
-        return p.power * columns * (p.z >= 0.5)
+        return p.power * columns(p.x, p.y) * (p.z >= 0.5)
 
     def exact(p: Point) -> Array:
         ages, weights = _ages(p.t, 48)

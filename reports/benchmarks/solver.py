@@ -123,6 +123,7 @@ def _parametric() -> Record:
         "seconds": _seconds(run),
         "modes": solved.model.values.modes[0],
     }
+    record["peak GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     uneven = catalogue.heated_cube(0.1 + 0.8 * scattered(16, 2))
     other = run(uneven).model
     record["uneven"] = [
@@ -130,7 +131,6 @@ def _parametric() -> Record:
         other.values.modes[0],
         relative_error(other, uneven),
     ]
-    record["peak GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     xs = scattered(8192, 3)
     rows = [[np.c_[xs, np.tile([t, *values], (len(xs), 1))] for t in TIMES] for values in _PARAMETERS]
     return record | {"values": [[predict(solved.model, x)[:, 0] for x in case] for case in rows]}
@@ -164,9 +164,11 @@ def rerun() -> None:
     settings = {"dtype": "float64"} | environment("scikit-fem", "diffrax")
     first, second = SOLUTIONS.items()
     with jax.enable_x64():
+        store(
+            NAME, "heat", _heat() | settings
+        )  # First, since a new process starts with this one's peak memory.
         for (name, solution), goal in [(first, 1e-6), (first, 1e-10), (second, 1e-6)]:
             store(NAME, f"{name} to {goal:.0e}", _helmholtz(solution, goal) | settings)
-        store(NAME, "heat", _heat() | settings)
 
 
 def report() -> str:
@@ -174,7 +176,7 @@ def report() -> str:
     heat = stored.pop("heat")
     for name, record in stored.items():
         pair = record["kanzoo"], record["scikit-fem"]
-        runs = [f"{1e3 * r['seconds']:.3g} ms (degree {r['degree']}, {r['segments']}²)" for r in pair]
+        runs = [f"{1e3 * r['seconds']:,.0f} ms (degree {r['degree']}, {r['segments']}²)" for r in pair]
         rows.append(
             [name, *runs, f"**{pair[1]['seconds'] / pair[0]['seconds']:.1f}×**", f"{pair[0]['first']:.1f} s"]
         )

@@ -31,6 +31,7 @@ def test_a_plot_of_two_coordinates_is_the_right_way_up(key):
     pyplot.close(figure)
 
 
+@pytest.mark.thorough
 def test_the_demo_prints_errors_and_writes_its_figure(tmp_path, capsys):
     demo.main(["--steps", "12", "--figure", str(tmp_path / "new" / "demo.png")])
     kan, fbkan = (float(line.split()[4][:-1]) for line in capsys.readouterr().out.splitlines()[1:3])

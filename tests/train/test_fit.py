@@ -47,6 +47,7 @@ def kan():
         lambda: eqx.nn.MLP(1, "scalar", 16, 1, jnp.tanh, key=KEY),
     ],
 )
+@pytest.mark.thorough(always=[1])
 def test_every_model_solves_the_same_problem(build):
     result = fit(build(), poisson(), steps=40, key=KEY)
     assert result.recipe.method == "Gauss-Newton with dense Cholesky" and result.error < 1e-4
@@ -131,6 +132,7 @@ def test_a_chunk_never_calls_the_host():
         optax.inject_hyperparams(optax.sgd)(0.1, momentum=0.9),
     ],
 )
+@pytest.mark.thorough(always=[0, 1])
 def test_any_optimiser_trains_and_leaves_the_geometry(optimiser):
     result = fit(kan(), SINE, optimiser, steps=300, key=KEY)
     assert result.error < 0.03 and len(result.history.total) == 300

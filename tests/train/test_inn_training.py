@@ -32,6 +32,7 @@ WAVES = catalogue.sampled(lambda p: jnp.sin(5 * p.x + 3 * p.y), SQUARE, 2000, ke
 
 
 @pytest.mark.parametrize("inputs", [2, 50])
+@pytest.mark.thorough(always=[0])
 def test_the_default_initialisation_trains_with_any_number_of_inputs(inputs):
     xs = np.random.default_rng(0).uniform(size=(11_000, inputs))
     ys = np.sin(3 * xs + np.arange(inputs)).sum(1) / inputs**0.5 + xs[:, 0] * xs[:, 1]
@@ -41,6 +42,7 @@ def test_the_default_initialisation_trains_with_any_number_of_inputs(inputs):
 
 
 @pytest.mark.parametrize("core", [CP(), Tucker(), Full()])
+@pytest.mark.thorough(always=[1])
 def test_every_core_trains_across_an_extension_without_a_spike(core):
     model = INN(2, 1, bounds=SQUARE.bounds, segments=3, core=core, key=KEY)
     result = fit(model, WAVES, optax.adam(0.01), steps=1500, schedule=GridSchedule({500: (12, 9)}), key=KEY)
@@ -56,6 +58,7 @@ def test_a_grid_that_the_basis_cannot_take_is_refused_before_training():
     assert not steps
 
 
+@pytest.mark.thorough
 def test_modes_train_one_group_at_a_time():
     first = fit(INN(2, 1, bounds=SQUARE.bounds, modes=1, key=KEY), WAVES, steps=10, key=KEY)
     second = fit(add_modes(first.model, 3, freeze=True, key=KEY), WAVES, steps=25, key=KEY)
@@ -63,6 +66,7 @@ def test_modes_train_one_group_at_a_time():
     assert eqx.tree_equal(second.model.frozen.values, first.model.values)
 
 
+@pytest.mark.thorough
 def test_the_learned_activation_finds_the_sine():
     problem = catalogue.sampled(lambda p: jnp.sin(2 * jnp.pi * p.x), Box(x=(0, 1)), 1000, key=KEY)
     model = INN(1, 1, bounds=(0, 1), segments=5, modes=1, basis=Patch(2, 1, activation=Learned()), key=KEY)
@@ -71,6 +75,7 @@ def test_the_learned_activation_finds_the_sine():
     assert result.error < 1e-4 and sine > 30 * max(linear, tanh)
 
 
+@pytest.mark.thorough
 def test_trainable_nodes_halve_the_error_on_two_peaks():
     problem, schedule = catalogue.two_peaks(key=KEY), GridSchedule({2500: 20, 5000: 40})
     models = [
@@ -83,6 +88,7 @@ def test_trainable_nodes_halve_the_error_on_two_peaks():
     assert moved.error < uniform.error / 2
 
 
+@pytest.mark.thorough
 def test_an_inn_and_an_fbkan_solve_the_same_helmholtz():
     problem = catalogue.helmholtz(1, 1, points=256, boundary_points=128)
     for model in (
@@ -110,6 +116,7 @@ def test_an_equation_beyond_the_basis_is_refused(basis, order):
         lambda **options: MLP([2, 16, 3], **options),
     ],
 )
+@pytest.mark.thorough(always=[0])
 def test_every_model_classifies(build):
     xs = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
     labels = np.array(["inner", "ring", "corner"])[np.digitize(np.hypot(*xs.T), [0.5, 0.9])]
@@ -119,6 +126,7 @@ def test_every_model_classifies(build):
     assert np.mean(guesses == labels[1500:]) > 0.96
 
 
+@pytest.mark.thorough
 def test_the_spirals_error_is_the_share_misclassified():
     problem = catalogue.spiral(key=KEY)
     result = fit(INN(2, 2, bounds=problem.bounds, segments=20, key=KEY), problem, batch_size=256, key=KEY)

@@ -74,6 +74,7 @@ def test_the_step_is_that_of_the_dense_jacobian(name, monkeypatch):
     check(layout, model, rows, dense_jacobian(model, rows))
 
 
+@pytest.mark.thorough
 def test_a_decomposition_by_outputs_and_by_axes():
     model = shaken(
         INN(2, 2, segments=(7, 3), modes=(2, 3), basis=[BSplines(2), Linear()], core=Tucker(), **BOX)

@@ -52,6 +52,7 @@ def test_noise_does_not_bend_the_equation(key):
 
 
 @pytest.mark.parametrize("optimiser", [None, optax.lbfgs()], ids=["default", "L-BFGS"])
+@pytest.mark.thorough(always=[0])
 def test_an_unknown_field_under_a_hard_constraint(optimiser, key):
     xs, rate = np.linspace(0, 1, 50), MLP([1, 1], bounds=LINE.bounds, key=key)
     terms = {
@@ -111,6 +112,6 @@ def test_a_numpy_constant_serves_in_both_precisions(key):
 
 def test_data_that_contradict_the_equation_are_no_convergence(key):
     xs = np.linspace(0, 1, 60)
-    problem = Problem(LINE, {"flat": Residual(lambda u, p: u.d("x")), "data": Data(xs, np.cos(30 * xs))})
+    problem = Problem(LINE, {"flat": Residual(lambda u, p: u.d("x")), "data": Data(xs, np.cos(20 * xs))})
     result = fit(splines(problem, 1, degree=2), problem, key=key)
     assert result.status == Status.STALLED and "unexplained" in result.message

@@ -74,6 +74,7 @@ def test_units_change_nothing_and_a_given_weight_is_kept(x64):
     assert fit(network(poisson()), poisson(weight=3), steps=1, key=KEY).recipe.weights["pde"] == (3,)
 
 
+@pytest.mark.thorough
 def test_several_seeds_solve_a_nonlinear_system_and_compile_once(x64, compilations):
     box = Box(t=(0, 2), time="t")
 
@@ -150,6 +151,7 @@ def test_conjugate_gradients_train_when_the_factor_does_not_fit(x64, monkeypatch
 
 
 @pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.thorough(always=[1])
 def test_noise_is_not_chased_even_on_a_fine_grid_or_with_repeated_rows(copies):
     clean = catalogue.sampled(lambda p: jnp.sin(6 * p.x), LINE, 300, deviation=0.2, key=KEY)
     xs, ys = (np.repeat(column, copies, 0) for column in (clean.terms["data"].xs, clean.terms["data"].ys))
@@ -167,6 +169,7 @@ def test_held_out_rows_are_spread_and_apart_from_the_rest():
 
 
 @pytest.mark.parametrize("core", [CP(), Tucker()])
+@pytest.mark.thorough(always=[0])
 def test_alternating_least_squares_fits_a_low_rank_table_by_stages(core):
     def function(p):
         return jnp.sin(3 * p.x + 2 * p.y), 100 * p.x * jnp.exp(p.y)
@@ -178,6 +181,7 @@ def test_alternating_least_squares_fits_a_low_rank_table_by_stages(core):
     assert result.recipe.points["data"] + result.recipe.held_out["data"] == 21_000
 
 
+@pytest.mark.thorough
 def test_grid_extensions_come_early_once_a_grid_has_converged(x64):
     result = fit(splines(poisson(), 2), poisson(), schedule=GridSchedule({3: 4, 300: 24}), key=KEY)
     first, second = result.history.extensions

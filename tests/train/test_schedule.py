@@ -7,6 +7,7 @@ import pytest
 from kanzoo.problems import catalogue
 from kanzoo.train import GridSchedule, Recipe, fit
 from kanzoo.train._descent import Descent
+from kanzoo.train._focus import Focus
 from kanzoo.train._recipe import scheduled_adam
 from kanzoo.zoo import FBKAN, KAN, MLP, share_outside
 from kanzoo.zoo._extension import regrid
@@ -47,8 +48,8 @@ def test_a_much_finer_grid_makes_no_spike_in_a_second_order_equation():
 )
 def test_adams_moments_and_counts_are_carried(optimiser):
     recipe = Recipe("", "", {}, {}, {})
-    run, _ = Descent.begin(model(), CHIRP, optimiser, None, None, KEY, recipe, anneals=False).advance(20, 0)
-    before, after = run.state, run.moved(*regrid(run.model, 17, None), rate_scale=0.5).state
+    run, _ = Descent.begin(model(), CHIRP, optimiser, None, None, KEY, recipe, False, Focus()).advance(20, 0)
+    before, after = run.state, run.moved(*regrid(run.model, 17, None)[:2], rate_scale=0.5).state
     old, new = (optax.tree.get(state.optimiser, "nu").layers[1] for state in (before, after))
     assert new.coefficients.shape[-1] == 20 and eqx.tree_equal(old.base_weights, new.base_weights)
     assert (
@@ -62,12 +63,14 @@ def test_adams_moments_and_counts_are_carried(optimiser):
 @pytest.mark.parametrize(
     "optimiser", [optax.lbfgs(), optax.sgd(0.02, momentum=0.9), optax.flatten(optax.adam(0.02))]
 )
+@pytest.mark.thorough(always=[1])
 def test_other_optimisers_restart(optimiser):
     kan = KAN([1, 2, 1], bounds=CHIRP.bounds, key=KEY)
     result = fit(kan, CHIRP, optimiser, steps=120, schedule=GridSchedule({40: 30}), key=KEY)
     assert result.history.total[-1] < 0.9 * result.history.total[39]
 
 
+@pytest.mark.thorough
 def test_training_converges_though_activations_leave_their_grid():
     wide = eqx.tree_at(lambda m: m.layers[0].coefficients, model(), replace_fn=lambda leaf: 30 * leaf)
     assert share_outside(wide, np.linspace(0, 8, 99)) > 0.4

@@ -35,11 +35,13 @@ def solved(terms, core=None, outputs=1, box=SQUARE, reference=None, **options):
         (Patch(4, 4), (6.154e-6, 3.923e-7)),
     ],
 )
+@pytest.mark.thorough(always=[1])
 def test_figure_4b_has_the_published_errors(basis, errors, x64):
     assert [bumps_error(basis, n) for n in (256, 512)] == pytest.approx(errors, rel=5e-3)
 
 
 @cores
+@pytest.mark.thorough(always=[0])
 def test_elasticity_converges_in_energy(core, x64):
     assert rate([elasticity_error(1, core, n) for n in (8, 16)]) > 0.9
 

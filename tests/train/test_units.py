@@ -34,6 +34,7 @@ def held_out_error(build, options, x_scale=1, x_offset=0, y_scale=1, y_offset=0)
         lambda *a, **k: FBKAN(*a, subdomains=(2, 1, 1), **k),
     ],
 )
+@pytest.mark.thorough(always=[0, 1])
 def test_scales_offsets_and_a_constant_column(build):
     options = {"optimiser": scheduled_adam(1500), "steps": 1500}
     plain = held_out_error(build, options)
@@ -53,6 +54,7 @@ def test_the_default_recipe_takes_any_units(options):
 
 
 @pytest.mark.parametrize("build", [KAN, MLP, lambda _, **k: INN(3, 1, segments=5, **k)])
+@pytest.mark.thorough(always=[1])
 def test_only_an_untrained_model_is_rescaled(build):
     problem, frozen = regression(XS, YS[:, 1]), optax.sgd(0.0)
     model = build([3, 4, 1], bounds=problem.bounds, key=KEY)
@@ -85,6 +87,7 @@ def test_a_loss_too_small_for_float32_is_recorded():
     assert 0 < total[-1] < total[0] / 10 < 1e-50
 
 
+@pytest.mark.thorough
 def test_a_hundredth_of_a_second_of_unix_time():
     def fitted(times):
         problem = regression(times, np.sin(np.linspace(0, 3, 100)))

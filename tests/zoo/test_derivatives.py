@@ -99,6 +99,7 @@ def test_an_edge_is_scipys_b_spline(degree, grid, key):
         ([3, 2, 1], (3, 1, 2), 2.0, 4, 2, [(), (0,), (1,), (2,)]),
     ],
 )
+@pytest.mark.thorough(always=[1, 2])
 def test_an_fbkan_matches_the_naive_one(widths, counts, overlap, grid, degree, names, key):
     bounds = np.array([(-1, 2), (3, 4), (0, 9)])[: len(counts)]
     model = FBKAN(
@@ -145,6 +146,7 @@ def test_an_mlps_jet_matches_autodiff(activation, key):
     jax.tree.map(assert_close, model.jet(xs, names), autodiff(naive, xs, names))
 
 
+@pytest.mark.thorough(always=[0, 1])
 def test_users_own_autodiff_agrees_with_the_jet(build):
     model, xs = build(), np.array([[0.3, 1.1], [2.0, 5.0], [-1.0, 0.7]])
     hessians = jax.jit(jax.vmap(jax.hessian(model)))(xs)

@@ -21,6 +21,7 @@ def scaled(model, factor):
 
 
 @pytest.mark.parametrize("degree", [1, 3, 9])
+@pytest.mark.thorough(always=[0])
 def test_nested_grids_keep_a_kan_to_round_off_wherever_its_activations_are(degree, key, x64):
     model = KAN([2, 3, 2, 1], bounds=BOUNDS, degree=degree, key=key)
     for factor in (0, 0.1, 1, 4, 30):
@@ -29,6 +30,7 @@ def test_nested_grids_keep_a_kan_to_round_off_wherever_its_activations_are(degre
 
 
 @pytest.mark.parametrize("grid", [10, (20, 5), 200])
+@pytest.mark.thorough(always=[0])
 def test_nested_grids_keep_an_fbkan_to_round_off(grid, key, x64):
     model = FBKAN([2, 3, 2], bounds=BOUNDS, subdomains=(3, 2), key=key)
     extended = extend_grid(model, grid)

@@ -82,6 +82,7 @@ def test_quantile_nodes_share_the_rows_and_survive_ties(key):
 
 @pytest.mark.parametrize("core", [CP(), Tucker(), Full()])
 @pytest.mark.parametrize("basis", [Linear(), BSplines(5)])
+@pytest.mark.thorough(always=[0, 5])
 def test_nested_refinement_is_exact(core, basis, x64):
     model = inn(core=core, basis=basis, segments=(1, 5, 3), nodes=[[-0.5, 1.7], None, None])
     refined = extend_grid(model, (6, 200, 3))

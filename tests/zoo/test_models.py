@@ -17,6 +17,7 @@ from kanzoo.zoo._routing import route
 XS = np.random.default_rng(0).uniform((-1, 0), (2, 5), (50, 2))
 
 
+@pytest.mark.thorough(always=[1, 3])
 def test_a_point_gets_the_same_value_alone_and_in_any_batch(build):
     model = build()
     values = predict(model, XS)
@@ -101,6 +102,7 @@ def test_new_bounds_and_batch_sizes_do_not_recompile(build, compilations):
     assert not compilations
 
 
+@pytest.mark.thorough(always=[1, 3])
 def test_the_dtype_is_the_models_own(build, x64):
     assert predict(build(), XS).dtype == np.float64
     single = build(dtype=jnp.float32)
@@ -123,6 +125,7 @@ def test_no_product_may_drop_to_tf32(build):
     assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
 
 
+@pytest.mark.thorough(always=[1])
 def test_models_can_be_built_under_vmap(build):
     keys = jax.random.split(jax.random.key(3))
     ensemble = eqx.filter_vmap(lambda key: build(key=key))(keys)

@@ -70,7 +70,7 @@ def _bases(function: Function, roots: list[np.ndarray], tolerance: float, floor:
     bases, strengths = [np.zeros((len(root), 0)) for root in roots], [np.zeros(0)] * len(roots)
     walkers, quiet, flat = np.zeros((len(roots), 0), int), 0, not floor
     while quiet < 2:
-        kept, grown = walkers[:, -(count // 2) :], 0
+        kept, grown = walkers[:, -(count // 2) :], False
         walkers = np.c_[kept, [random.integers(len(root), size=count - kept.shape[1]) for root in roots]]
         for axis, root in enumerate(roots):
             index = [
@@ -85,11 +85,12 @@ def _bases(function: Function, roots: list[np.ndarray], tolerance: float, floor:
             if np.linalg.norm(lines - basis @ (basis.T @ lines), axis=0).max() > 2 * least:
                 left, values, _ = np.linalg.svd(np.c_[basis * strengths[axis], lines], full_matrices=False)
                 bases[axis], strengths[axis] = left[:, values > least], values[values > least]
-                grown = max(grown, bases[axis].shape[1] - basis.shape[1])
+                grown = grown or bases[axis].shape[1] > basis.shape[1]
         # A function that looks constant may hide a small feature, unless it is the remainder of a fit.
         flat = flat and count < _MOST_LINES
         quiet = 0 if grown or flat else quiet + 1
-        count = min(count * (4 if flat or grown > count // 4 else 1), _MOST_LINES)
+        # Each direction must be met by several lines before it is safe to say that there are no more.
+        count = min(max(count * (4 if flat else 1), 6 * max(basis.shape[1] for basis in bases)), _MOST_LINES)
     return bases
 
 

@@ -17,7 +17,7 @@ from ._statement import Statement
 
 _MOST_SWEEPS = 24
 _SETTLED = 0.15
-"""A stage's sweeps end when one changes the field by less than this share of what the stage has changed."""
+"""A stage's sweeps end when one changes the field by less than this share of what its first ones did."""
 
 
 class Stage(NamedTuple):
@@ -83,30 +83,32 @@ def _stages(system: System, load: Modes, lift: Modes, outputs: int, limits: Limi
             spreads, max(1e-3 * spreads.max(), 1e-12 * norms(field).max() / limits.tolerance) or 1
         )
 
+    def distance(first: Modes, second: Modes, units: np.ndarray) -> float:
+        return float(np.max(norms(join(first, second.negated)) / units))
+
     if not all(free.any() for free in system.free):
         yield Stage(modes, 0)
     while True:
         rank = len(modes.owners) // outputs
         # A last stage of few modes would change little, and pass for convergence.
-        count = max(1 + (rank > 1), rank // 2)
+        count = rank + 1 if rank < 4 else rank // 2
         count = limits.modes - rank if rank + 2 * count > limits.modes else count
         owners = np.repeat(np.arange(outputs), count)
         new = Modes([_waves(len(free), len(owners), random) for free in system.free], owners).masked(
             system.free
         )
         enrichment = Sweeps(system, system.remainder(load, modes), new, max(ridge, 1e-10))
-        before, modes = modes, join(modes, [enrichment.sweep() for _ in range(3)][-1])
-        sweeps, units, change = Sweeps(system, load, modes, ridge), scales(join(lift, modes)), 1.0
+        before, modes = modes, join(modes, [enrichment.sweep() for _ in range(2)][-1])
+        sweeps, units = Sweeps(system, load, modes, ridge), scales(join(lift, modes))
+        modes = sweeps.sweep()
+        enough = max(_SETTLED * distance(modes, before, units), limits.tolerance / 30)
         for _ in range(_MOST_SWEEPS):
             previous, modes = modes, sweeps.sweep()
-            change, step = (
-                float(np.max(norms(join(modes, old.negated)) / units)) for old in (before, previous)
-            )
-            if step <= max(_SETTLED * change, limits.tolerance / 30) or time.perf_counter() > limits.deadline:
+            if distance(modes, previous, units) <= enough or time.perf_counter() > limits.deadline:
                 break
         if not rank:
             system.require_regular(modes, load)
-        yield Stage(modes, change)
+        yield Stage(modes, distance(modes, before, units))
 
 
 def _waves(size: int, count: int, random: np.random.Generator) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
-from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 from scipy import linalg, sparse
 
 Bands = Float[np.ndarray, "_ _ _"]
@@ -34,7 +34,7 @@ def windows(rows: np.ndarray, width: int) -> np.ndarray:
     """Each row's neighbours, on a new last axis, with zeros beyond the ends."""
     padded = np.zeros((len(rows) + width - 1, *rows.shape[1:]), rows.dtype)
     padded[width // 2 :][: len(rows)] = rows
-    return sliding_window_view(padded, width, axis=0)
+    return np.ndarray((*rows.shape, width), rows.dtype, padded, strides=(*padded.strides, padded.strides[0]))
 
 
 def multiply(bands: Bands, columns: Float[np.ndarray, "rows modes"]) -> Float[np.ndarray, "rows _ modes"]:

@@ -47,6 +47,8 @@ class Check(NamedTuple):
     scales: Scales
     relative: dict[str, float]
     """Each term's residual, over what its operator makes of a wave as large as the solution."""
+    step: int = 0
+    """That whose points it has, so that a checkpoint need not store them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Setting:
         samples = {name: source.fresh(dials.level, random) for name, source in self.sources.items()}
         if self.horizon and dials.horizon < 1:
             samples = {name: self.horizon.squeeze(name, s, dials.horizon) for name, s in samples.items()}
-        return self.check_at(model, dials, samples)
+        return self.check_at(model, dials, samples)._replace(step=step)
 
     def check_at(self, model: Any, dials: Dials, samples: dict[str, Sample]) -> Check:
         problem, gauge = self.posed.problem, gauge_of(self.posed.problem, model)

@@ -12,7 +12,7 @@ from ...zoo._parts import Carrier
 from .._adaptive import Marching
 from .._horizon import Horizon, is_initial_value
 from .._joint import model_in
-from .._result import Recipe
+from .._result import Recipe, Status
 from .._scales import weights_of
 from .._stepper import AbstractStepper, Ending
 from ._march import FAILED, March
@@ -137,6 +137,36 @@ class Newton(AbstractStepper):
         model, _ = self.setting.released(self.best.dials.level).improve(self.best, self.step)
         return dataclasses.replace(
             self, best=self._better(self.setting.check(model, self.best.dials, self.step))
+        )
+
+    def stored(self) -> tuple[dict[str, Any], Any]:
+        checks = {name: check for name in ("current", "best", "rival") if (check := getattr(self, name))}
+        models = {"like": self.setting.like, "start": self.start, "march": self.march and self.march.model}
+        state = {
+            "checks": {name: (tuple(check.dials), check.step) for name, check in checks.items()},
+            "counts": {"step": self.step, "marched": self.marched, "bent": self.bent},
+            "watch": tuple(self.watch),
+            "march": self.march and self.march[1:],
+            "horizon": self.setting.horizon is not None,
+            "ending": self.ending and (self.ending.status.value, self.ending.message),
+        }
+        return models | {name: check.model for name, check in checks.items()}, state
+
+    @in_float64
+    def restored(self, models: dict[str, Any], state: Any) -> "Newton":
+        horizon = Horizon(self.setting.posed.problem) if state["horizon"] else None
+        setting = dataclasses.replace(self.setting.sized(models["like"]), horizon=horizon)
+        checks = {
+            n: setting.check(models[n], Dials(*dials), step) for n, (dials, step) in state["checks"].items()
+        }
+        return Newton(
+            setting,
+            watch=Watch(*state["watch"]),
+            start=models["start"],
+            march=state["march"] and March(models["march"], *state["march"]),
+            ending=state["ending"] and Ending(Status(state["ending"][0]), state["ending"][1]),
+            **checks,
+            **state["counts"],
         )
 
     def _better(self, check: Check) -> Check:

@@ -1,5 +1,7 @@
 """Plots for any model."""
 
+from ._history import plot_history
+from ._insides import plot_factors, plot_kan, plot_windows
 from ._plots import plot_solution
 
-__all__ = ["plot_solution"]
+__all__ = ["plot_factors", "plot_history", "plot_kan", "plot_solution", "plot_windows"]

@@ -8,6 +8,7 @@ from ._fbkan import FBKAN
 from ._files import load, save
 from ._finite_basis import FiniteBasis
 from ._global_edges import Chebyshev, Radial
+from ._importance import edge_importance, input_importance
 from ._inn import INN
 from ._kan import KAN
 from ._mesh_inn import MeshINN
@@ -46,8 +47,10 @@ __all__ = [
     "Tucker",
     "add_modes",
     "count_parameters",
+    "edge_importance",
     "extend_grid",
     "graded_nodes",
+    "input_importance",
     "kernels",
     "load",
     "partition",

@@ -59,20 +59,20 @@ def _projection(old: Axis, new: Axis) -> Float[np.ndarray, "new old"]:
     points, weights = np.polynomial.legendre.leggauss(old.basis.degree + 1)
     z = (ends[:-1, None] + np.outer(np.diff(ends), (points + 1) / 2)).ravel()
     roots = np.sqrt(np.outer(np.diff(ends), weights)).reshape(-1, 1)
-    q, r = np.linalg.qr(roots * _design(new, z))
-    return np.linalg.solve(r, q.T @ (roots * _design(old, z)))
+    q, r = np.linalg.qr(roots * design(new, z))
+    return np.linalg.solve(r, q.T @ (roots * design(old, z)))
 
 
-def _design(axis: Axis, z: np.ndarray) -> Float[np.ndarray, "points size"]:
+def design(axis: Axis, z: np.ndarray) -> Float[np.ndarray, "points size"]:
     """Every basis function at `z`, from the axis' own evaluator run in float64."""
     positions = np.asarray(axis.positions(), float)
     with jax.enable_x64():
         first, (values,) = jax.tree.map(
             np.asarray, _active(Axis(axis.basis, positions, False, positions.dtype), z)
         )
-    design = np.zeros((len(z), axis.size))
-    np.put_along_axis(design, first[:, None] + np.arange(len(values)), values.T, axis=1)
-    return design
+    matrix = np.zeros((len(z), axis.size))
+    np.put_along_axis(matrix, first[:, None] + np.arange(len(values)), values.T, axis=1)
+    return matrix
 
 
 _active = jax.jit(lambda axis, z: axis.active(z, 0))

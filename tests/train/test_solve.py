@@ -202,7 +202,12 @@ def test_bad_models_are_refused(key):
     with pytest.raises(ValueError, match="Use `solve"):
         fit(inn(problem), problem, key=key)
     with pytest.raises(ValueError, match="not smooth enough"):
-        solve(inn(problem, basis=Linear()), Problem(SQUARE, {"pde": Residual(lambda u, p: u.d("x", "x"))}))
+        solve(
+            inn(problem, basis=Linear()),
+            Problem(SQUARE, {"pde": Residual(lambda u, p: u.d("x", "x")), "w": WALLS}),
+        )
+    with pytest.raises(ValueError, match="Integrate it by parts"):
+        solved({"pde": Residual(lambda u, p: u.d("x", "x")), "w": Dirichlet(0.0, on=SQUARE.face(x=0))})
     with pytest.raises(ValueError, match="no `Initial` condition"):
         solved({"pde": Weak(laplace), "walls": Dirichlet(0.0, on=TIMED.boundary)}, box=TIMED)
     with pytest.raises(ValueError, match=r"GiB.*CP"):
@@ -215,3 +220,19 @@ def test_a_large_level_hides_nothing(source, x64):
     terms = {"pde": form, "walls": Dirichlet(101325.0, on=SQUARE.boundary)}
     separated, full = (predict(solved(terms, core).model, [[0.5, 0.5]]) - 101325 for core in (CP(), Full()))
     assert separated == pytest.approx(full, abs=1e-5) and (full > 0.1) == source
+
+
+@cores
+def test_a_wave_in_si_units(core, x64):
+    length, speed = 1e-3, 5e3
+    box = Box(x=(0, length), t=(0, length / speed), time="t")
+
+    def form(u, v, p):
+        return u.d("t") @ v.value - u[1].value * v[0].value + speed**2 * u[0].d("x") * v[1].d("x")
+
+    start = Initial(lambda p: (jnp.sin(jnp.pi * p.x / length), 0), on=box.initial)
+    result = solved(
+        {"pde": Weak(form), "ends": Dirichlet(0.0, on=box.boundary), "start": start}, core, 2, box
+    )
+    assert result.status == Status.CONVERGED
+    assert predict(result.model, [[length / 2, length / speed]])[0, 0] == pytest.approx(-1, abs=1e-4)

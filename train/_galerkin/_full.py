@@ -67,12 +67,10 @@ def solve_full(statement: Statement, lines: list[Line], limits: Limits) -> tuple
     grid = Grid(statement, lines)
     lift, masks = lift_of(statement, lines, _TARGET)
     free = np.stack([reduce(np.multiply.outer, (m[:, i] for m in masks)) for i in range(statement.outputs)])
-    start, load, scale = lift.full(statement.outputs), grid.load * free, np.linalg.norm(grid.load * free)
+    start, load = lift.full(statement.outputs) / grid.units, grid.load * free
+    scale = np.linalg.norm(load)
     if len(lift.owners):
-        load, scale = (
-            (grid.load - grid(start)) * free,
-            np.linalg.norm((grid.load - grid(start * ~free)) * free),
-        )
+        load, scale = load - grid(start) * free, np.linalg.norm(load - grid(start * ~free) * free)
     iterate, ending = Iterate(grid, free, load), None
     try:
         method = (
@@ -83,13 +81,15 @@ def solve_full(statement: Statement, lines: list[Line], limits: Limits) -> tuple
     except KeyboardInterrupt:
         method, ending = "", Ending(Status.INTERRUPTED, "Interrupted")
     residual = float(iterate.misfit / (scale or 1))
-    if residual <= min(limits.tolerance, 1e-9) or iterate.misfit <= min(30 * iterate.round_off, 1e-4 * scale):
+    if residual <= min(limits.tolerance, 1e-9) or iterate.misfit <= min(30 * iterate.round_off, 1e-6 * scale):
         ending = Ending(Status.CONVERGED, f"Converged by {method or 'the conditions alone'}")
     elif time.perf_counter() > limits.deadline:
         ending = Ending(Status.OUT_OF_TIME, "Reached the time limit")
-    ending = ending or Ending(Status.STALLED, f"Did not converge by {method}, so the problem may be singular")
+    ending = ending or Ending(
+        Status.STALLED, f"Did not converge by {method}, so the problem may be ill-conditioned or singular"
+    )
     message = f"{ending.message}: the relative residual is {residual:.1e}."
-    return start + iterate.field, residual, ending._replace(message=message)
+    return (start + iterate.field) * grid.units, residual, ending._replace(message=message)
 
 
 def _improve(

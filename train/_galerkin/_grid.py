@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ._forms import Slot
 from ._line import Line, Rule
-from ._linear import as_dense, as_sparse, require_bytes
+from ._linear import as_dense, as_sparse, balance, require_bytes
 from ._modes import along
 from ._pieces import pieces_of
 from ._statement import Statement
@@ -23,6 +23,12 @@ class Term:
         self.test, self.trial, self.table, self.rules = test.output, trial.output, table, rules
         self.orders = [(test.partial.count(axis), trial.partial.count(axis)) for axis in range(len(rules))]
         self.varies = [axis for axis, size in enumerate(table.shape) if size > 1]
+
+    @property
+    def size(self) -> float:
+        """About that of its largest entry."""
+        pairs = (rule.pairs(*orders) for rule, orders in zip(self.rules, self.orders, strict=True))
+        return float(np.abs(self.table).max() * math.prod(np.abs(part.sum(1)).max() for part in pairs))
 
     @cached_property
     def profiles(self) -> tuple[float, list[np.ndarray]]:
@@ -101,6 +107,19 @@ class Grid:
                     tests = [r.basis(test.partial.count(a)) * r.weights[None] for a, r in enumerate(rules)]
                     self.load[test.output] += _integrate(table, tests)
         statement.require_determined(entries)
+        self.units = np.ones([statement.outputs, *[1] * len(lines)])
+        """What the outputs of its fields are multiples of."""
+        if statement.outputs > 1:
+            self._balance()
+
+    def _balance(self) -> None:
+        tests, trials, sizes = map(
+            np.array, zip(*((t.test, t.trial, t.size) for t in self.terms), strict=True)
+        )
+        rows, columns = balance(tests, trials, sizes, self.shape[0])
+        self.load, self.units = self.load * rows.reshape(self.units.shape), columns.reshape(self.units.shape)
+        for term in self.terms:
+            term.table = term.table * rows[term.test] * columns[term.trial]
 
     def __call__(self, field: np.ndarray) -> np.ndarray:
         result = np.zeros(self.shape)

@@ -16,6 +16,7 @@ from ._separated import Sweeps, System
 from ._statement import Statement
 
 _MOST_SWEEPS = 24
+_RUNAWAY = 100
 _SETTLED = 0.15
 """A stage's sweeps end when one changes the field by less than this share of what its first ones did."""
 
@@ -34,6 +35,11 @@ def solve_separated(statement: Statement, lines: list[Line], limits: Limits) -> 
     load, last, ending = system.remainder(system.load, lift), Stage(no_modes([len(f) for f in free]), 1), None
     try:
         for stage in _stages(system, load, lift, statement.outputs, limits):
+            if not stage.change < _RUNAWAY and len(last.modes.owners) > 3 * statement.outputs:
+                ending = Ending(
+                    Status.DIVERGED, "Diverged, as alternation can on waves, which suit `core=Full()`"
+                )
+                break
             # Modes that change next to nothing are not worth keeping.
             last = last._replace(change=stage.change) if stage.change < limits.tolerance / 10 else stage
             if ending := _ending(stage, statement.outputs, limits):

@@ -20,7 +20,8 @@ MOST_GROWTH = 1e13
 class Singular(ValueError):
     def __init__(self) -> None:
         super().__init__(
-            "The problem is singular: its solution is not unique, or does not exist. Check that the "
+            "The problem is singular: its solution is not unique, does not exist, or is too ill-conditioned "
+            "for float64. Check that the "
             "conditions hold every part in place, and that no coefficient vanishes or causes a resonance."
         )
 
@@ -28,6 +29,22 @@ class Singular(ValueError):
 def require_bytes(needed: float, what: str, remedy: str) -> None:
     if needed > MOST_BYTES:
         raise ValueError(f"{what} would take {needed / 2**30:,.3g} GiB, over {MOST_BYTES >> 30}. {remedy}")
+
+
+def balance(
+    tests: np.ndarray, trials: np.ndarray, sizes: np.ndarray, outputs: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Factors for each equation and each output that bring a system's blocks near 1, whatever their units.
+
+    They are the least-squares solution in the logarithms, as Curtis and Reid scale a matrix.
+    """
+    blocks = np.zeros((outputs, outputs))
+    np.add.at(blocks, (tests, trials), sizes)
+    rows, columns = np.nonzero(blocks)
+    logs = np.linalg.lstsq(
+        np.c_[np.eye(outputs)[rows], np.eye(outputs)[columns]], -np.log2(blocks[rows, columns])
+    )[0]
+    return 2.0 ** logs[:outputs].round(), 2.0 ** logs[outputs:].round()
 
 
 def windows(rows: np.ndarray, width: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from ._linear import (
     MOST_GROWTH,
     Singular,
     as_dense,
+    balance,
     eigenbasis,
     multiply,
     require_bytes,
@@ -40,11 +41,8 @@ class System:
         terms, entries, self.load = [], [], no_modes([line.size for line in lines])
         for piece, rules in pieces_of(statement, lines):
             for entry, factors in piece.separated([rule.weights for rule in rules], tolerance):
-                (test, trial), count, parts = (
-                    entry,
-                    factors[0].shape[1],
-                    list(enumerate(zip(rules, factors, strict=True))),
-                )
+                (test, trial), count = entry, factors[0].shape[1]
+                parts = list(enumerate(zip(rules, factors, strict=True)))
                 entries.append(entry)
                 if trial is None:
                     loads = [r.basis(test.partial.count(a)) @ (r.weights[:, None] * f) for a, (r, f) in parts]
@@ -54,11 +52,14 @@ class System:
                     terms.append([np.full(count, test.output), np.full(count, trial.output), *bands])
         statement.require_determined(entries)
         tests, trials, *bands = map(np.concatenate, zip(*terms, strict=True))
-        self.operator, self.free, self.masses = (
-            Operator(bands, tests, trials),
-            free,
-            [line.mass for line in lines],
+        sizes = np.prod([np.abs(part).max((1, 2)) for part in bands], axis=0)
+        rows = balance(tests, trials, sizes, statement.outputs)[0]
+        bands[0], self.load.factors[0] = (
+            bands[0] * rows[tests, None, None],
+            self.load.factors[0] * rows[self.load.owners],
         )
+        self.operator, self.free = Operator(bands, tests, trials), free
+        self.masses = [line.mass for line in lines]
         self._diagonals = [self._diagonal(axis) for axis in range(len(lines))]
 
     def remainder(self, load: Modes, modes: Modes) -> Modes:

@@ -20,6 +20,7 @@ from ...zoo._values import Values
 from .._errors import relative_error
 from .._newton._precision import in_float64, widened
 from .._result import Status
+from .._stepper import Ending
 from ._full import solve_full
 from ._growth import solve_separated
 from ._line import Line
@@ -94,11 +95,19 @@ def _on_grid(model: INN, problem: Problem, limits: Limits, quadrature: int | Non
         units = _units(np.abs(tensor).reshape(len(tensor), -1).max(1))
         values = Values((), _stored((tensor.T / units).T, model))
     else:
-        modes, residual, ending = solve_separated(statement, lines, limits)
+        modes, residual, ending = (solve_separated if len(lines) > 1 else _on_a_line)(
+            statement, lines, limits
+        )
         factors, units = _factors(modes, model.out_size)
         values = Values(tuple(_stored(factor, model) for factor in factors), None)
     model = replace(model, values=values, frozen=None, outputs=_frame(units, model))
     return Solved(model, ending.status, residual, ending.message)
+
+
+def _on_a_line(statement: Statement, lines: list[Line], limits: Limits) -> tuple[Modes, float, Ending]:
+    """With one input, one mode is the full grid."""
+    tensor, residual, ending = solve_full(statement, lines, limits)
+    return Modes([tensor.T], np.arange(len(tensor))), residual, ending
 
 
 @in_float64

@@ -54,8 +54,35 @@ class Statement(NamedTuple):
             time = self.box.names.index(self.box.time) if self.box.time else None
             if any(time in name for name in reads):
                 given = [*starts, *(part.boundary for part in self.integrals)]
-                if not any(axis == time for on in given for axis, _ in getattr(on, "faces", ())):
+                starting = [on for on in given if any(axis == time for axis, _ in getattr(on, "faces", ()))]
+                if not starting:
                     raise ValueError(f"The problem is singular: u[{output}] has no `Initial` condition.")
+                orders = ((*t.partial, *u.partial).count(time) for t, u in operator if u.output == output)
+                if max(orders) > 1 and sum(len(getattr(on, "faces", ())) for on in starting) < 2:
+                    raise ValueError(
+                        f"The problem is singular: u[{output}] is of second order in time, with one "
+                        "condition. Write it as a first-order system."
+                    )
+
+    def require_closed(self, name: str) -> None:
+        """A strong form has no natural conditions, so it is right only with values on every face it needs."""
+        (part,) = (part for part in self.integrals if part.name == name)
+        for trial in {
+            entry.trial for entry in part.form.entries if entry.trial and len(entry.trial.partial) > 1
+        }:
+            faces = {
+                f
+                for data in self.data
+                if trial.output in data.fixes
+                for f in getattr(data.boundary, "faces", ())
+            }
+            if len(trial.partial) > 2 or not faces >= {
+                (axis, side) for axis in trial.partial for side in (0, 1)
+            }:
+                raise ValueError(
+                    f"The `Residual` {name!r} can be solved as it is only up to second order, with "
+                    "`Dirichlet` data at both ends of each axis. Integrate it by parts, as a `Weak` term."
+                )
 
 
 def statement_of(problem: Problem, outputs: int) -> Statement:
@@ -76,7 +103,10 @@ def statement_of(problem: Problem, outputs: int) -> Statement:
             parts.append(
                 Part(name, form_of(integrand, box, outputs, boundary is not None, name), boundary, fixes)
             )
-    return Statement(box, outputs, [p for p in parts if not p.fixes], [p for p in parts if p.fixes])
+    statement = Statement(box, outputs, [p for p in parts if not p.fixes], [p for p in parts if p.fixes])
+    for name in (name for name, term in problem.terms.items() if isinstance(term, Residual)):
+        statement.require_closed(name)
+    return statement
 
 
 def _read(

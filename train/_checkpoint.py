@@ -16,10 +16,11 @@ import numpy as np
 from .._common.checks import Key
 from .._common.field import as_field
 from ..problems import Problem
+from ..zoo import predict
 from ..zoo._description import describe, rebuild
 from ..zoo._files import read, write
 from ._joint import joined
-from ._newton._precision import in_float64
+from ._newton._precision import in_float64, widened
 from ._result import Extension, History
 from ._run import Run
 from ._stopping import Watch
@@ -152,6 +153,7 @@ def _identity(model: Any, problem: Problem, key: Key) -> dict[str, Any]:
         "problem": [[name, np.array(terms[name])] for name in problem.names],
         "model": [
             type(model).__name__,
+            np.array(_summary(np.asarray(predict(widened(model), problem.domain.box.scatter(64))))),
             *([leaf.shape, leaf.dtype.name, np.array(_summary(leaf))] for leaf in leaves),
         ],
         "key": np.asarray(jax.random.key_data(key)).tolist(),

@@ -7,7 +7,8 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from ..problems import Box, Periodic, Problem
+from .._common.jets import Partials
+from ..problems import Box, Data, Initial, InitialRate, Periodic, Problem
 from ..problems._collocation import AbstractCollocated
 from ..problems._regions import Faces
 from ..problems._term import AbstractTerm, Sample
@@ -61,6 +62,21 @@ def is_initial_value(problem: Problem) -> bool:
     return any(
         np.all(np.abs(unit_points(box, sample)[:, box.initial.faces[0][0]]) < 1e-6) for sample in samples
     )
+
+
+def require_rate(problem: Problem, partials: Partials) -> None:
+    """Refuse an equation of second order in time whose only condition in time is on the first values."""
+    box, others = problem.domain.box, [term for term in problem.parts if not isinstance(term, Initial)]
+    if box.time is None or len(others) == len(problem.parts) or _repeats_in_time(problem):
+        return
+    axis = box.names.index(box.time)
+    if max(name.count(axis) for name in partials) < 2 or any(
+        isinstance(t, InitialRate | Data) for t in others
+    ):
+        return
+    times = (unit_points(box, term.sample(jax.random.key(0)))[:, axis] for term in others)
+    if all(np.mean(np.abs(t - 0.5) > 0.5 - 1e-6) < 0.05 for t in times):
+        raise ValueError("An equation of second order in time needs an `InitialRate` beside its `Initial`.")
 
 
 def _repeats_in_time(problem: Problem) -> bool:

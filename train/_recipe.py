@@ -15,13 +15,14 @@ from ..problems import Problem
 from ..problems._collocation import AbstractCollocated
 from ..problems._data import AbstractObserved
 from ..problems._term import AbstractTerm
-from ..zoo import count_parameters, extend_grid, partition
+from ..zoo import AbstractModel, Constrained, count_parameters, extend_grid, partition
 from ..zoo._parts import replace
 from ._adaptive import Methods
 from ._descent import Descent
 from ._fingerprint import fingerprint
 from ._focus import focus_of
 from ._holdout import hold_out
+from ._horizon import require_rate
 from ._joint import joined
 from ._newton._method import AbstractLeastSquares, AlternatingLeastSquares, GaussNewton, is_least_squares
 from ._newton._precision import in_float64, widened
@@ -69,6 +70,8 @@ def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
     given, watch = request.optimiser, request.early_stopping and request.early_stopping.watch(model, key)
     model, scales = match_data(model, problem)
     partials = problem.partials(model)
+    if isinstance(model, AbstractModel) and not isinstance(model, Constrained):
+        require_rate(problem, partials)
     if given is not None and not isinstance(given, AbstractLeastSquares):
         labels = Recipe("an optax optimiser", "it was given", {}, {}, {})
         focus = focus_of(request.methods, problem, _steps(request, _ADAM_STEPS))

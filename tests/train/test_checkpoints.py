@@ -6,7 +6,7 @@ import pytest
 
 from kanzoo.problems import Box, Data, Initial, Problem, Residual, regression
 from kanzoo.train import Attention, EarlyStopping, GridSchedule, Marching, Status, fit
-from kanzoo.zoo import INN, BSplines, Full, load, save
+from kanzoo.zoo import INN, BSplines, Constrained, Full, load, save
 
 BOX, TS = Box(t=(0, 1), time="t"), np.linspace(0, 1, 30)
 TERMS = {
@@ -84,6 +84,17 @@ def test_another_run_is_refused_and_its_file_kept(key, tmp_path):
         with pytest.raises(ValueError, match=f"of another {name}"):
             fit(steps=4, checkpoint=path, **usual | {name: value})
     assert path.read_bytes() == stored
+    fit(
+        steps=2,
+        checkpoint=tmp_path / "hard.npz",
+        **usual | {"model": Constrained(line(), lambda x, u: x * u)},
+    )
+    with pytest.raises(ValueError, match="of another model"):
+        fit(
+            steps=4,
+            checkpoint=tmp_path / "hard.npz",
+            **usual | {"model": Constrained(line(), lambda x, u: 5 + u)},
+        )
     save(path, line())
     with pytest.raises(ValueError, match="holds a model"):
         fit(steps=4, checkpoint=path, **usual)

@@ -115,3 +115,12 @@ def test_data_that_contradict_the_equation_are_no_convergence(key):
     problem = Problem(LINE, {"flat": Residual(lambda u, p: u.d("x")), "data": Data(xs, np.cos(20 * xs))})
     result = fit(splines(problem, 1, degree=2), problem, key=key)
     assert result.status == Status.STALLED and "unexplained" in result.message
+
+
+def test_a_forgotten_initial_rate_is_refused(key):
+    box = Box(t=(0, 1), time="t")
+    problem = Problem(
+        box, {"ode": Residual(lambda u, p: u.d("t", "t") + u.value), "u": Initial(1.0, on=box.initial)}
+    )
+    with pytest.raises(ValueError, match="needs an `InitialRate`"):
+        fit(splines(problem, 1), problem, key=key)

@@ -74,10 +74,10 @@ def verdict(step: int, equations: dict[str, float], overfitted: list[str], exact
     worst = max(overfitted or equations, key=equations.__getitem__)
     residual = f"the relative residual on fresh points is {equations[worst]:.1e}, in {worst!r}"
     if overfitted:
-        advice = f"It holds at its fixed points. Give {worst!r} more points if it should hold everywhere."
+        advice = f"It holds at its fixed points. Give {worst!r} more points, or use a coarser model."
     elif equations[worst] > _SOLVED:
         advice = "The model may be too coarse or in a local minimum, or the terms may conflict."
-        advice += " Data with a high `weight` pull against equations." * data
+        advice += " Data may pull against the equations." * data
     else:
         return Ending(Status.CONVERGED, f"Converged at step {step}: {residual}, and {state}.")
     return Ending(Status.STALLED, f"Stalled at step {step}: {residual}. {advice}")

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import resource
-import time
 import timeit
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -105,45 +104,36 @@ def _helmholtz(solution: Callable[..., Any], goal: float) -> Record:
     }
 
 
-def _parametric() -> Record:
+def _solved(problem: Problem, tolerance: float) -> Any:
+    model = inn(problem, segments=100, basis=Linear())
+    return solve(model, Problem(problem.domain, problem.terms), tolerance=tolerance).model
+
+
+def _parametric(rows: np.ndarray, truths: np.ndarray) -> Record:
     """It runs in a process of its own, whose peak memory is then its own."""
-    from ._heat_reference import TIMES
-
     jax.config.update("jax_enable_x64", True)
-    problem = catalogue.heated_cube()
-
-    def run(problem: Problem = problem) -> Any:
-        return solve(
-            inn(problem, segments=100, basis=Linear()), Problem(problem.domain, problem.terms), tolerance=1e-2
-        )
-
-    began, solved = time.perf_counter(), run()
-    record = {
-        "first": time.perf_counter() - began,
-        "seconds": _seconds(run),
-        "modes": solved.model.values.modes[0],
-    }
+    problem, uneven = catalogue.heated_cube(), catalogue.heated_cube(0.1 + 0.8 * scattered(16, 2))
+    record: Record = {"first": _seconds(partial(_solved, problem, 1e-2), 1)}
+    for tolerance in (5e-2, 3e-2, 2e-2, 1e-2, 5e-3):
+        model = _solved(problem, tolerance)
+        errors = [relative_distance(predict(model, x)[:, 0], u) for x, u in zip(rows, truths, strict=True)]
+        record |= {"tolerance": tolerance, "errors": errors, "modes": model.values.modes[0]}
+        if max(errors) <= 1e-2:
+            break
+    record["seconds"] = _seconds(partial(_solved, problem, record["tolerance"]))
     record["peak GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    uneven = catalogue.heated_cube(0.1 + 0.8 * scattered(16, 2))
-    other = run(uneven).model
-    record["uneven"] = [
-        _seconds(partial(run, uneven), 3),
-        other.values.modes[0],
-        relative_error(other, uneven),
-    ]
-    xs = scattered(8192, 3)
-    rows = [[np.c_[xs, np.tile([t, *values], (len(xs), 1))] for t in TIMES] for values in _PARAMETERS]
-    return record | {"values": [[predict(solved.model, x)[:, 0] for x in case] for case in rows]}
+    model, seconds = _solved(uneven, 1e-2), _seconds(partial(_solved, uneven, 1e-2))
+    return record | {"uneven": [seconds, model.values.modes[0], relative_error(model, uneven)]}
 
 
 def _heat() -> Record:
-    from ._heat_reference import at, temperatures
+    from ._heat_reference import TIMES, at, temperatures
 
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        ours = pool.submit(_parametric).result()
     xs = scattered(8192, 3)
     fine, coarse = ([at(temperatures(n, n // 2, False, *p), xs) for p in _PARAMETERS] for n in (96, 64))
-    ours["errors"] = [*map(relative_distance, np.array(ours.pop("values")), fine)]
+    rows = np.array([[np.c_[xs, np.tile([t, *p], (len(xs), 1))] for t in TIMES] for p in _PARAMETERS])
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        ours = pool.submit(_parametric, rows.reshape(3, -1, 6), np.reshape(fine, (3, -1))).result()
     record = {"kanzoo": ours, "reference's change": max(map(relative_distance, coarse, fine))}
     for name, implicit in (("implicit SDIRK", True), ("stabilised RKC", False)):
         for segments, steps in product(range(20, 64, 4), (4, 8, 12, 16)):
@@ -183,7 +173,7 @@ def report() -> str:
     ours = heat["kanzoo"]
     lines = [
         [
-            "`solve`",
+            f"`solve`, with a tolerance of {ours['tolerance']:g}",
             f"{1e3 * ours['seconds']:.0f} ms with {ours['modes']} modes; {ours['first']:.1f} s at first",
             "",
         ],

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import equinox as eqx
 import jax
 import numpy as np
@@ -100,3 +103,16 @@ def test_another_run_is_refused_and_its_file_kept(key, tmp_path):
         fit(steps=4, checkpoint=path, **usual)
     with pytest.raises(FileNotFoundError, match="does not exist"):
         fit(steps=4, checkpoint=tmp_path / "no" / "run.npz", **usual)
+
+
+@pytest.mark.parametrize(("name", "optimiser"), [("Descent", ADAM), ("Newton", None)])
+def test_checkpoints_of_format_1_still_resume(name, optimiser, key, tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "zoo" / "format-1" / f"checkpoint-{name}.npz", tmp_path)
+    steps, model = [], INN(1, 1, bounds=BOX.bounds, segments=3, basis=BSplines(), core=Full(), key=key)
+    options = {"steps": 5, "every": 1, "key": key}
+    resumed = fit(
+        model, CURVE, optimiser, callbacks=[lambda r: steps.append(r.steps)], checkpoint=path, **options
+    )
+    assert steps == [4, 5] and np.allclose(
+        resumed.history.total, fit(model, CURVE, optimiser, **options).history.total, 1e-4
+    )

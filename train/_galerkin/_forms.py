@@ -22,7 +22,7 @@ from ...problems._views import as_vector
 
 Integrand = Callable[[Solution, Solution, Point], Any]
 PROBES = 1024
-_CHUNK = 8192
+_CHUNK = 4096
 
 
 class Slot(NamedTuple):
@@ -51,7 +51,7 @@ class Group(NamedTuple):
         """The entries at coordinates that broadcast together, with one normal or one for each point."""
         own = [x[axis] for axis in self.axes] + ([] if normal is None else list(np.moveaxis(normal, -1, 0)))
         shape = np.broadcast_shapes(*(part.shape for part in own))
-        if np.prod(shape) > 256 * _CHUNK and (normal is None or normal.ndim == 1):
+        if np.prod(shape) > 512 * _CHUNK and (normal is None or normal.ndim == 1):
             axis = int(np.argmax(shape))
             halves = [np.array_split(c, 2, axis) if c.ndim and c.shape[axis] > 1 else (c, c) for c in x]
             return np.concatenate([self(half, normal) for half in zip(*halves, strict=True)], axis + 1)

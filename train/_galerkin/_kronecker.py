@@ -38,14 +38,8 @@ def _inverse(terms: list[Term], free: list[np.ndarray]) -> Solver:
     mask, width = free[last], bands[last].shape[2]
     own = (bands[last] * windows(mask, width))[:, mask].reshape(len(terms), -1)
     solve = solve_banded((weights @ own).reshape(-1, 1, width, 1))
-    regular(
-        solve,
-        (np.abs(weights).max(0, keepdims=True) @ np.abs(own))
-        .reshape(-1, width)
-        .sum(1)[None]
-        .repeat(len(weights), 0)
-        .ravel(),
-    )
+    row_sums = (np.abs(weights).max(0) @ np.abs(own)).reshape(-1, width).sum(1)
+    regular(solve, np.tile(row_sums, len(weights)))
 
     def apply(field: np.ndarray) -> np.ndarray:
         for axis, vectors in bases.items():

@@ -22,6 +22,8 @@ from ._pieces import pieces_of
 from ._statement import Statement
 
 _LARGEST_EIGENBASIS = 1024
+_NARROW = 32
+"""A band of up to this many entries is solved too quickly for an eigenbasis to pay."""
 
 
 class Diagonal(NamedTuple):
@@ -30,6 +32,13 @@ class Diagonal(NamedTuple):
     vectors: np.ndarray
     values: np.ndarray
     """Of shape (vectors, terms)."""
+
+    def solve(self, couplings: np.ndarray, loads: np.ndarray) -> np.ndarray:
+        blocks = np.tensordot(self.values, couplings, 1)
+        try:
+            return self.vectors @ np.linalg.solve(blocks, (self.vectors.T @ loads)[..., None])[..., 0]
+        except np.linalg.LinAlgError as error:
+            raise Singular from error
 
 
 class System:
@@ -60,7 +69,7 @@ class System:
         )
         self.operator, self.free = Operator(bands, tests, trials), free
         self.masses = [line.mass for line in lines]
-        self._diagonals = [self._diagonal(axis) for axis in range(len(lines))]
+        self._diagonals: dict[int, Diagonal | None] = {}
 
     def remainder(self, load: Modes, modes: Modes) -> Modes:
         return join(load, self.operator(modes).negated)
@@ -74,17 +83,12 @@ class System:
     def solve(self, axis: int, owners: np.ndarray, couplings: np.ndarray, loads: np.ndarray) -> np.ndarray:
         """One axis' factor U, from Σ A U Hᵀ = loads, with a matrix A and a coupling H for each term."""
         modes, flat = len(owners), couplings.reshape(len(couplings), -1)
-        if diagonal := self._diagonals[axis]:
-            blocks = (diagonal.values @ flat).reshape(-1, modes, modes)
-            try:
-                return (
-                    diagonal.vectors
-                    @ np.linalg.solve(blocks, (diagonal.vectors.T @ loads)[..., None])[..., 0]
-                )
-            except np.linalg.LinAlgError as error:
-                raise Singular from error
         bands, free = self.operator.bands[axis], self.free[axis][:, owners]
         _, rows, width = bands.shape
+        if axis not in self._diagonals and modes * width > _NARROW:
+            self._diagonals[axis] = self._diagonal(axis)
+        if diagonal := self._diagonals.get(axis):
+            return diagonal.solve(couplings, loads)
         require_bytes(24 * rows * width * modes**2, f"An axis with {modes} modes", "Lower `max_modes`.")
         blocks = (bands.reshape(len(bands), -1).T @ flat).reshape(rows, width, modes, modes).swapaxes(1, 2)
         size = np.abs(blocks[rows // 2]).max() or 1

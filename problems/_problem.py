@@ -17,6 +17,7 @@ from .._common.jets import Partials, order_of
 from .._common.numerics import Bounds
 from ._data import AbstractObserved, Data
 from ._labels import Labels
+from ._penalty import AbstractPenalty
 from ._periodic import Periodic
 from ._regions import AbstractDomain, Box, box_around
 from ._term import AbstractTerm, Sample
@@ -96,7 +97,13 @@ class Problem(eqx.Module):
         """Each term's unweighted residuals, of shape (components, points)."""
         field, batch = as_field(model, len(self.domain.names)), self.prepare(model, batch)
         jets = {name: field.evaluate(s.plan, self.terms[name].level) for name, s in batch.items() if s.plan}
-        return {n: self.terms[n].residual(jet, self.informed(batch[n], unknowns)) for n, jet in jets.items()}
+
+        def residual(name: str) -> Array:
+            if isinstance(term := self.terms[name], AbstractPenalty) and isinstance(model, eqx.Module):
+                return term.of(model, batch[name]).reshape(1, 1)
+            return term.residual(jets[name], self.informed(batch[name], unknowns))
+
+        return {name: residual(name) for name in jets}
 
     def informed(self, sample: Sample, unknowns: Any) -> Sample:
         """A sample that knows the unknowns: those given, or else the first guesses."""

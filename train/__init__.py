@@ -8,6 +8,7 @@ from ._galerkin._outcome import Solved
 from ._galerkin._solve import solve
 from ._identifiability import Calibration
 from ._newton._method import AlternatingLeastSquares, GaussNewton
+from ._penalties import Smoothness, Sparsity
 from ._result import History, Recipe, Result, Status
 from ._schedule import GridSchedule
 from ._stopping import EarlyStopping
@@ -25,7 +26,9 @@ __all__ = [
     "Recipe",
     "Resampling",
     "Result",
+    "Smoothness",
     "Solved",
+    "Sparsity",
     "Status",
     "calibrate",
     "fit",

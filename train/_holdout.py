@@ -7,6 +7,7 @@ from jaxtyping import Float
 
 from .._common.numerics import curve_order, rescaled
 from ..problems._data import AbstractObserved
+from ..problems._penalty import AbstractPenalty
 
 _FEWEST_ROWS = 12
 _MOST_HELD = 8192
@@ -16,10 +17,14 @@ def hold_out(
     terms: dict[str, Any], every: int, random: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The terms to train on and those to validate with. With any equation, nothing is held out."""
-    if not all(isinstance(term, AbstractObserved) for term in terms.values()):
+    if not all(isinstance(term, AbstractObserved | AbstractPenalty) for term in terms.values()):
         return terms, {}
-    splits = {name: split_rows(term.xs, every, random) for name, term in terms.items()}
-    kept = {name: terms[name].subset(rows) for name, (rows, _) in splits.items()}
+    splits = {
+        name: split_rows(term.xs, every, random)
+        for name, term in terms.items()
+        if isinstance(term, AbstractObserved)
+    }
+    kept = terms | {name: terms[name].subset(rows) for name, (rows, _) in splits.items()}
     return kept, {name: terms[name].subset(rows) for name, (_, rows) in splits.items() if len(rows)}
 
 

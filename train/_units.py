@@ -7,6 +7,7 @@ import numpy as np
 from .._common.field import as_field
 from .._common.numerics import locate
 from ..problems import Data, Problem
+from ..problems._penalty import AbstractPenalty
 from ..zoo import AbstractModel
 from ..zoo._frame import Frame
 from ..zoo._model import SLACK
@@ -43,7 +44,8 @@ def match_data(model: Any, problem: Problem) -> tuple[Any, Scales | None]:
         The model, and the scales that put residuals in its units, if all terms are data.
     """
     terms = [term for term in problem.terms.values() if isinstance(term, Data)]
-    if not isinstance(model, AbstractModel) or len(terms) < len(problem.terms):
+    penalties = [name for name, term in problem.terms.items() if isinstance(term, AbstractPenalty)]
+    if not isinstance(model, AbstractModel) or not terms or len(terms) + len(penalties) < len(problem.terms):
         return model, None
     if model.outputs.is_identity and all(term.level.shape[1] == model.out_size for term in terms):
         ys = np.concatenate([term.ys for term in terms])
@@ -52,7 +54,8 @@ def match_data(model: Any, problem: Problem) -> tuple[Any, Scales | None]:
             mean = ys.mean(0)
             spread = np.where(np.ptp(ys, axis=0) > 0, ys.std(0), np.where(mean == 0, 1, np.abs(mean)))
             model = _reframed(model, odd, mean, spread)
-    return model, dict.fromkeys(problem.names, 1 / np.asarray(model.outputs.radius, float))
+    scales = dict.fromkeys(problem.names, 1 / np.asarray(model.outputs.radius, float))
+    return model, scales | dict.fromkeys(penalties, np.ones(1))
 
 
 def match_equations(model: Any, posed: Posed, points: dict[str, Points]) -> Any:

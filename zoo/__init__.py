@@ -20,6 +20,7 @@ from ._nodes import graded_nodes, quantile_nodes
 from ._parts import count_parameters, partition
 from ._patch import Patch
 from ._predict import predict
+from ._prune import prune
 from ._reproducing import Harmonics, Learned
 from ._shapes import BSplines, Linear
 from ._wrappers import Constrained, Cyclic
@@ -55,6 +56,7 @@ __all__ = [
     "load",
     "partition",
     "predict",
+    "prune",
     "quantile_nodes",
     "save",
     "share_outside",

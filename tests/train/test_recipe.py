@@ -237,7 +237,7 @@ def test_adam_takes_what_gauss_newton_cannot_and_insisting_is_refused():
     }
     result = fit(large, poisson(factor=1e6), steps=2, key=KEY)
     assert "GiB" in result.recipe.reason and result.recipe.weights["pde"] == (pytest.approx(1e-12 / 16**4),)
-    with pytest.raises(ValueError, match="cross-entropy is not a sum of squares"):
+    with pytest.raises(ValueError, match="are not sums of squares"):
         fit(network(classes, 2), classes, GaussNewton(), key=KEY)
     with pytest.raises(ValueError, match=r"would take 49\.\d GiB.*optax"):
         fit(large, regression(xs, xs), GaussNewton(), key=KEY)

@@ -27,7 +27,7 @@ class AbstractLeastSquares(abc.ABC):
     def objection(self, model: Any, problem: Problem) -> str | None:
         """Why the method cannot be used, if it cannot."""
         if not is_least_squares(problem):
-            return "cross-entropy is not a sum of squares"
+            return "cross-entropy and penalties are not sums of squares"
         if any(np.iscomplexobj(leaf) for leaf in jax.tree.leaves(partition(model)[0])):
             return "the model has complex parameters"
         needed = max(bytes_needed(layout.stencil) for layout in self.layouts(model, problem))

@@ -31,7 +31,7 @@ def roughness(layout: AbstractJacobian, model: Any) -> sparse.csr_array:
     size, places = layout.stencil.parameters, np.full(ends[-1], -1)
     places[np.asarray(eqx.filter_jit(layout.blocks)(numbers), int).ravel()] = np.arange(size)
     parts = [sparse.csr_array((0, size))]
-    for splines, order in _splines(model, numbers):
+    for splines, order in splines_of(model, numbers):
         index, length = places[splines.astype(int)], splines.shape[-1]
         if index.min() >= 0 and length > order:
             weights = np.diff(np.eye(order + 1), order).ravel() * (length / (2 * np.pi)) ** order
@@ -53,7 +53,7 @@ def penalised(stencil: Stencil, gram: Gram, differences: sparse.csr_array) -> Gr
     return _add(gram, index[:, columns >= rows], products.data[columns >= rows]) if products.nnz else gram
 
 
-def _splines(model: Any, numbers: Any) -> Iterator[tuple[np.ndarray, int]]:
+def splines_of(model: Any, numbers: Any) -> Iterator[tuple[Any, int]]:
     """Each array of splines, with their coefficients on its last axis, and the order of their differences."""
     if isinstance(model, AbstractKAN):
         yield from ((layer.coefficients, 2) for layer in numbers.layers)

@@ -56,7 +56,7 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def typecheck(session: nox.Session) -> None:
     """Check the source's types with pyright."""
-    install(session, "typecheck", "mesh")
+    install(session, "typecheck", "extras")
     session.run("pyright", "--pythonpath", str(Path(session.bin) / "python"))
 
 
@@ -85,7 +85,7 @@ def benchmark_gpu(session: nox.Session) -> None:
 @nox.session
 def reports(session: nox.Session) -> None:
     """Rewrite docs/results.md from the stored results, after rerunning any studies that are named."""
-    install(session, "mesh")
+    install(session, "extras")
     session.run("python", "-m", "kanzoo.reports", *session.posargs)
 
 

@@ -10,11 +10,22 @@ from ._records import machines
 from .benchmarks import accuracy, solver
 from .benchmarks import inn as inn_speed
 from .benchmarks import kan as kan_speed
-from .studies import equations, fbkan, galerkin, inn, inn_cases
+from .studies import equations, fbkan, formulas, galerkin, inn, inn_cases
 
 EXPERIMENTS = {
     module.NAME: module
-    for module in (accuracy, fbkan, kan_speed, inn, inn_cases, inn_speed, galerkin, solver, equations)
+    for module in (
+        accuracy,
+        fbkan,
+        kan_speed,
+        inn,
+        inn_cases,
+        inn_speed,
+        galerkin,
+        solver,
+        equations,
+        formulas,
+    )
 }
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 

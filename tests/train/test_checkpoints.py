@@ -116,3 +116,23 @@ def test_checkpoints_of_format_1_still_resume(name, optimiser, key, tmp_path):
     assert steps == [4, 5] and np.allclose(
         resumed.history.total, fit(model, CURVE, optimiser, **options).history.total, 1e-4
     )
+
+
+@pytest.mark.thorough
+def test_a_kill_during_a_write_leaves_the_last_checkpoint(python, tmp_path):
+    code = """
+import os, signal, jax, numpy as np, optax
+from kanzoo.problems import regression
+from kanzoo.train import fit
+from kanzoo.zoo import MLP
+key, xs = jax.random.key(0), np.linspace(0, 1, 9)
+def run(steps, **options):
+    return fit(MLP([1, 1], bounds=(0, 1), key=key), regression(xs, xs), optax.adam(0.1), steps=steps, key=key, **options)
+"""
+    kill = (
+        "np.savez = lambda file, **_: (file.write(b'PK'), file.flush(), os.kill(os.getpid(), signal.SIGKILL))"
+    )
+    with pytest.raises(AssertionError):
+        python(f"{code}run(3, checkpoint='run.npz')\n{kill}\nrun(6, checkpoint='run.npz')")
+    assert len(list(tmp_path.glob(".*.part"))) == 1
+    python(f"{code}assert np.array_equal(run(6, checkpoint='run.npz').history.total, run(6).history.total)")

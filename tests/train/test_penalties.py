@@ -24,6 +24,7 @@ BOX = Box(x=(-1, 1), y=(-1, 1), z=(-1, 1))
 
 
 @pytest.mark.optimised
+@pytest.mark.thorough
 def test_a_sparse_kan_prunes_to_the_structure_of_its_function(key, tmp_path):
     plain = catalogue.sampled(lambda p: 100 * jnp.exp(jnp.sin(jnp.pi * p.x) + p.y**2), BOX, 600, key=key)
     sparse = Problem(BOX, plain.terms | {"sparse": Sparsity(1e-2)})

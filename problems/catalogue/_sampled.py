@@ -34,10 +34,7 @@ def sampled(
     if not 0 <= deviation < np.inf:
         raise ValueError(f"The noise must be finite and not negative, but its deviation is {deviation}.")
     random, count = generator(key), at_least(1, points, "`points`")
-    xs = (
-        random.uniform(*np.array(box.bounds).T, (count, len(box.names)))
-        if isinstance(box, Box)
-        else box.scatter(count, random)
-    )
+    low, high = np.array(box.bounds).T
+    xs = random.uniform(low, high, (count, len(low))) if isinstance(box, Box) else box.scatter(count, random)
     ys = evaluate(function, box.names, xs)
     return Problem(box, {"data": Data(xs, ys + deviation * random.normal(size=ys.shape))}, reference=function)

@@ -127,7 +127,8 @@ from kanzoo.train import fit
 from kanzoo.zoo import MLP
 key, xs = jax.random.key(0), np.linspace(0, 1, 9)
 def run(steps, **options):
-    return fit(MLP([1, 1], bounds=(0, 1), key=key), regression(xs, xs), optax.adam(0.1), steps=steps, key=key, **options)
+    model = MLP([1, 1], bounds=(0, 1), key=key)
+    return fit(model, regression(xs, xs), optax.adam(0.1), steps=steps, key=key, **options)
 """
     kill = (
         "np.savez = lambda file, **_: (file.write(b'PK'), file.flush(), os.kill(os.getpid(), signal.SIGKILL))"

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
-from scipy.spatial import KDTree
 
 from .._common.checks import checked
 from .._common.locator import Locator
@@ -54,6 +53,8 @@ class Facets(AbstractRegion):
         return x, jnp.asarray(self.normals)[index]
 
     def contains(self, points: Float[np.ndarray, "points axes"]) -> np.ndarray:
+        from scipy.spatial import KDTree
+
         near = np.minimum(KDTree(self._middles).query(points, 16)[1], len(self.corners) - 1)
         gaps = np.asarray(self.corners)[near] - (points - locate(self.box.origin))[:, None, None]
         slack = ROUNDING * np.ptp(self.box.limits, axis=1).max()

@@ -85,9 +85,7 @@ class AbstractDomain(AbstractRegion):
     @property
     def initial(self) -> "Faces":
         """The face at the start of time."""
-        if self.box.time is None:
-            raise ValueError('This box has no time: mark it, as in `Box(x=..., t=..., time="t")`.')
-        return Faces(self.box, ((axis_of(self.names, self.box.time), 0),))
+        return Faces(self.box, ((self.box.time_axis, 0),))
 
     @checked
     def point(self, **at: Number) -> AbstractRegion:
@@ -179,6 +177,12 @@ class Box(AbstractDomain):
     @property
     def box(self) -> "Box":
         return self
+
+    @property
+    def time_axis(self) -> int:
+        if self.time is None:
+            raise ValueError('This box has no time: mark it, as in `Box(x=..., t=..., time="t")`.')
+        return axis_of(self.names, self.time)
 
     @property
     def spatial(self) -> list[int]:

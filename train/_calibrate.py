@@ -72,7 +72,7 @@ def calibrate(
     if noise is None and spare:
         # Outputs may differ in their units and in their noise, so each is weighted by its own residuals.
         for _ in range(2):
-            squares = np.mean((minima[0].predictions - data.ys) ** 2, axis=0) * data.ys.size / max(spare, 1)
+            squares = np.mean((minima[0].predictions - data.ys) ** 2, axis=0) * data.ys.size / spare
             deviations = np.maximum(np.sqrt(squares), 1e-14 * np.abs(data.ys).max(0) + 1e-300)
             minima = search.minima(np.array([minimum.unit for minimum in minima]), deviations)
     return assess(

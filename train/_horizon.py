@@ -28,29 +28,27 @@ class Horizon(eqx.Module):
             raise ValueError("A problem that is periodic in time has no start to march from.")
         self.squeezed = tuple(name for name, term in problem.terms.items() if self._spans(term))
 
-    @property
-    def axis(self) -> int:
-        return self.box.initial.faces[0][0]
-
     def squeeze(self, name: str, sample: Sample, share: Any) -> Sample:
         if name not in self.squeezed:
             return sample
-        along = np.arange(len(self.box.names)) == self.axis
+        along = np.arange(len(self.box.names)) == self.box.time_axis
         back = (1 - share) * along[None] * unit_points(self.box, sample) * _spans(self.box)
         return dataclasses.replace(sample, offsets=sample.offsets - back.astype(sample.offsets.dtype))
 
     def reached(self, sample: Sample, share: Any) -> Any:
         """Whether each point counts yet."""
-        return (unit_points(self.box, sample)[:, self.axis] <= share + 1e-6) | (share >= 1)
+        return (unit_points(self.box, sample)[:, self.box.time_axis] <= share + 1e-6) | (share >= 1)
 
     def _spans(self, term: AbstractTerm) -> bool:
         if not (isinstance(term, AbstractCollocated) and term.redraws):
             return False
-        if (self.axis, 1) in getattr(region := term.collocation.region, "faces", ()):
+        if (self.box.time_axis, 1) in getattr(region := term.collocation.region, "faces", ()):
             return False
         if isinstance(region, Box | Faces):
-            return region.box.bounds[self.axis] == self.box.bounds[self.axis]
-        return bool(np.ptp(unit_points(self.box, term.sample(jax.random.key(0)))[:, self.axis]) > 0.9)
+            return region.box.bounds[self.box.time_axis] == self.box.bounds[self.box.time_axis]
+        return bool(
+            np.ptp(unit_points(self.box, term.sample(jax.random.key(0)))[:, self.box.time_axis]) > 0.9
+        )
 
 
 def is_initial_value(problem: Problem) -> bool:
@@ -59,9 +57,7 @@ def is_initial_value(problem: Problem) -> bool:
     if box.time is None or _repeats_in_time(problem):
         return False
     samples = (term.sample(jax.random.key(0)) for term in problem.parts)
-    return any(
-        np.all(np.abs(unit_points(box, sample)[:, box.initial.faces[0][0]]) < 1e-6) for sample in samples
-    )
+    return any(np.all(np.abs(unit_points(box, sample)[:, box.time_axis]) < 1e-6) for sample in samples)
 
 
 def require_rate(problem: Problem, partials: Partials) -> None:
@@ -69,7 +65,7 @@ def require_rate(problem: Problem, partials: Partials) -> None:
     box, others = problem.domain.box, [term for term in problem.parts if not isinstance(term, Initial)]
     if box.time is None or len(others) == len(problem.parts) or _repeats_in_time(problem):
         return
-    axis = box.names.index(box.time)
+    axis = box.time_axis
     if max(name.count(axis) for name in partials) < 2 or any(
         isinstance(t, InitialRate | Data) for t in others
     ):

@@ -7,11 +7,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.jets import total
-from .._common.numerics import einsum
 from ..problems._penalty import AbstractPenalty
 from ..problems._term import Sample
 from ..zoo import KAN
-from ..zoo._edges import features
 from ._joint import model_in
 from ._newton._roughness import splines_of
 
@@ -26,7 +24,7 @@ class Sparsity(AbstractPenalty):
             raise TypeError(f"`Sparsity` is for a KAN, but the model is a {type(model).__name__}.")
         x, spreads = model.to_unit(jnp.asarray(sample.offsets), sample.origin)[0], []
         for layer in model.layers:
-            edges = einsum("oij,ijn->oin", layer.matrix, features(layer.knots, x, 0)[0])
+            edges = layer.edges(x)
             x, spreads = edges.sum(1), [*spreads, jnp.sqrt(edges.var(-1) + 1e-12).sum()]
         return total(spreads)
 

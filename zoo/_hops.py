@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
-from scipy.spatial import distance
 
 _MOST_ENTRIES = 2**27
 _WEAKEST = 1e-3
@@ -70,6 +69,8 @@ def _patches(nodes: np.ndarray, cells: np.ndarray, hops: int, order: int) -> spa
 
 def _interpolate(near: np.ndarray, x: np.ndarray, order: int) -> Float[np.ndarray, "patches near points"]:
     """The weights at `x` of interpolation on `near` by |r|³ and polynomials."""
+    from scipy.spatial import distance
+
     size, points = near.shape[1], np.concatenate([near, x], axis=1)
     radial = np.array([distance.cdist(*pair) for pair in zip(near, points, strict=True)])
     if np.count_nonzero(radial[..., :size] == 0) > size * len(near):

@@ -6,8 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.checks import Table, as_table, checked
-from .._common.numerics import einsum, locate, scattered
-from ._edges import features
+from .._common.numerics import locate, scattered
 from ._kan import KAN
 from ._layer import Layer
 
@@ -57,4 +56,4 @@ def edge_values(
 
 @eqx.filter_jit
 def _edge_values(layer: Layer, x: Array) -> Array:
-    return einsum("oij,ijn->oin", layer.matrix, features(layer.knots, x, 0)[0])
+    return layer.edges(x)

@@ -50,6 +50,10 @@ class Layer(eqx.Module):
         """Each edge's weights on its `features`."""
         return jnp.concatenate([self._splines(), self.base_weights[..., None]], axis=-1)
 
+    def edges(self, x: Float[Array, "inputs points"]) -> Float[Array, "outputs inputs points"]:
+        """Each edge's value, for a layer that is no stack."""
+        return einsum("oij,ijn->oin", self.matrix, features(self.knots, x, 0)[0])
+
     def plan(self, which: Which, z: Float[Array, "inputs points"], partials: Partials) -> Jet:
         """What a first layer can work out from its inputs alone. Its mixed partials are zero."""
         if self._looks_up():

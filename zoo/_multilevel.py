@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from .._common.checks import checked
@@ -51,7 +50,7 @@ class Multilevel(AbstractModel):
 
     @property
     def is_untrained(self) -> bool:
-        return bool(np.all([level.is_untrained for level in self.levels]))
+        return all(level.is_untrained for level in self.levels)
 
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
         return [level.unit_plan(z, partials) for level in self.levels]

@@ -236,3 +236,12 @@ def test_a_wave_in_si_units(core, x64):
     )
     assert result.status == Status.CONVERGED
     assert predict(result.model, [[length / 2, length / speed]])[0, 0] == pytest.approx(-1, abs=1e-4)
+
+
+def test_ctrl_c_returns_the_modes_so_far(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("kanzoo.train._galerkin._growth._ending", interrupt)
+    result = solved({"pde": Weak(laplace), "walls": WALLS}, CP())
+    assert result.status == Status.INTERRUPTED and predict(result.model, [[0.5, 0.5]]) > 0.1

@@ -107,3 +107,12 @@ def test_nested_transforms_each_see_the_users_coordinates(key):
     left = Constrained(MLP([1, 4, 1], bounds=[(0, 1)], key=key), lambda x, u: x * u)
     values = predict(Constrained(left, lambda x, u: (1 - x) * u), [0, 0.5, 1])[:, 0]
     assert (values == 0).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("name", ["radial, uneven", "FBPINN", "levels", "constrained", "cyclic"])
+def test_no_optimiser_can_reach_the_geometry(name, key):
+    paths = [
+        jax.tree_util.keystr(path)
+        for path, _ in jax.tree.leaves_with_path(partition(MODELS[name](key=key))[0])
+    ]
+    assert paths and all(path.endswith(("coefficients", "weights", "biases")) for path in paths)

@@ -117,7 +117,7 @@ def form_of(integrand: Integrand, box: Box, outputs: int, sided: bool, name: str
 
 
 def _contents(program: Any) -> Iterator[bytes]:
-    """All that a program does, with the arrays that its text would leave out, and in a tenth of the time."""
+    """All that a program does, with the arrays that its text would leave out."""
     inner, numbers = getattr(program, "jaxpr", program), {}
 
     def name(atom: Any) -> Any:

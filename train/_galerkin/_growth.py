@@ -78,9 +78,7 @@ def _stages(system: System, load: Modes, lift: Modes, outputs: int, limits: Limi
     ridge = float(np.clip(limits.tolerance**2 / 100, 1e-14, 1e-9))
 
     def norms(modes: Modes) -> np.ndarray:
-        return np.array(
-            [modes.select(modes.owners == i).norm(system.masses, exact=True) for i in range(outputs)]
-        )
+        return np.array([modes.select(modes.owners == i).norm(system.masses) for i in range(outputs)])
 
     def scales(field: Modes) -> np.ndarray:
         """How much each output varies. A constant level hides nothing, and nor does a much larger output."""

@@ -47,15 +47,14 @@ class Modes(NamedTuple):
 
     def full(self, outputs: int) -> np.ndarray:
         """The whole tensor, with the outputs first."""
-        first, *later = [np.arange(outputs)[:, None] == self.owners, *self.factors]
-        rows = (
-            reduce(linalg.khatri_rao, later[:-1], first.astype(float)) if len(self.owners) else first[:, :0]
-        )
-        shape = (outputs, *map(len, later))
-        return (rows @ later[-1].T).reshape(shape) if len(self.owners) else np.zeros(shape)
+        shape = (outputs, *map(len, self.factors))
+        if not len(self.owners):
+            return np.zeros(shape)
+        owned = (np.arange(outputs)[:, None] == self.owners).astype(float)
+        return (reduce(linalg.khatri_rao, self.factors[:-1], owned) @ self.factors[-1].T).reshape(shape)
 
-    def norm(self, masses: Sequence[Bands] | None = None, exact: bool = False) -> float:
-        """The Euclidean norm, or that of the masses. Unless `exact`, it is good to 1e-8 of its parts."""
+    def norm(self, masses: Sequence[Bands] | None = None) -> float:
+        """The Euclidean norm, to 1e-8 of the modes' own, or else that of the masses, to round-off."""
         weighted = self.factors if masses is None else [*map(_times, masses, self.factors)]
         square = 0.0
         for start in range(0, len(self.owners), 256):
@@ -63,7 +62,7 @@ class Modes(NamedTuple):
             grams = math.prod(f.T @ w for f, w in zip(block.factors, weighted, strict=True))
             square += float(np.sum(grams * (block.owners[:, None] == self.owners)))
         parts = math.prod(np.sum(f * w, axis=0) for f, w in zip(self.factors, weighted, strict=True))
-        if not exact or masses is None or square >= 1e-12 * np.sum(parts):
+        if masses is None or square >= 1e-12 * np.sum(parts):
             return max(square, 0) ** 0.5
         rows: Any = (np.unique(self.owners)[:, None] == self.owners).astype(float)
         for mass, factor in zip(masses, self.factors, strict=True):

@@ -51,7 +51,7 @@ class Statement(NamedTuple):
                     f"The problem is singular: any constant can be added to u[{output}]. Give it a "
                     "`Dirichlet` condition, a Robin term or a reaction."
                 )
-            time = self.box.names.index(self.box.time) if self.box.time else None
+            time = self.box.time_axis if self.box.time else None
             if any(time in name for name in reads):
                 given = [*starts, *(part.boundary for part in self.integrals)]
                 starting = [on for on in given if any(axis == time for axis, _ in getattr(on, "faces", ()))]

@@ -41,7 +41,8 @@ def as_table(data: Table, name: str, columns: int | None = None) -> Float[np.nda
     if not np.isfinite([table.min(), table.max()]).all():
         row, column = np.argwhere(~np.isfinite(table))[0]
         label = repr(data.columns[column]) if hasattr(data, "columns") else column
-        raise ValueError(f"{name} holds {table[row, column]} in row {row}, column {label}.")
+        value = "NaN" if np.isnan(table[row, column]) else table[row, column]
+        raise ValueError(f"{name} holds {value} in row {row}, column {label}.")
     return table
 
 
@@ -70,3 +71,10 @@ def as_bounds(bounds: Table, names: list[str]) -> Float[np.ndarray, "axes 2"]:
                 "with a constant column, `regression(xs, ys).bounds` gives usable ones."
             )
     return array
+
+
+def require_aligned(first: Table, second: Table) -> None:
+    """Rows are paired by position, which would be silently wrong for tables that were sorted apart."""
+    labelled = hasattr(first, "iloc") and hasattr(second, "iloc")
+    if labelled and not first.index.equals(second.index) and set(first.index) == set(second.index):
+        raise ValueError("The tables hold the same index in different orders: align with `.loc[xs.index]`.")

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .._common.checks import Integer, Key, Table, as_table, checked
+from .._common.checks import Integer, Key, Table, as_table, checked, require_aligned
 from .._common.field import AbstractField
 from .._common.jets import Jet, Partials
 from .._common.numerics import Origin, locate, relative_distance, split_origin
@@ -107,7 +107,5 @@ def paired(xs: Table, ys: Table, observed: np.ndarray) -> Sample:
         raise ValueError(
             f"xs has shape {np.shape(xs)} and ys has shape {np.shape(ys)}: their rows must match."
         )
-    labelled = hasattr(xs, "iloc") and hasattr(ys, "iloc")
-    if labelled and not xs.index.equals(ys.index) and set(xs.index) == set(ys.index):
-        raise ValueError("The tables hold the same index in different orders: align with `.loc[xs.index]`.")
+    require_aligned(xs, ys)
     return Sample(*split_origin(inputs), observed)

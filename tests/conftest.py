@@ -19,6 +19,7 @@ with install_import_hook("kanzoo", "beartype.beartype(conf=beartype.BeartypeConf
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_include_full_tracebacks_in_locations", False)
+jax.config.update("jax_num_cpu_devices", 4)
 matplotlib.use("Agg")
 
 # The tests' time goes into tracing and compiling small programs, with every core busy already.

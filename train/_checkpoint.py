@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +21,7 @@ from ..zoo._files import read, write
 from ._joint import joined
 from ._newton._precision import in_float64, widened
 from ._result import Extension, History
-from ._run import Run
+from ._run import Clock, Run
 from ._stopping import Watch
 
 _INTERVAL = 2
@@ -39,13 +38,13 @@ class Progress(NamedTuple):
 class Checkpoint:
     """One run's file. It is a model's file too, so `load` opens it."""
 
-    def __init__(self, path: str | os.PathLike, model: Any, problem: Problem, key: Key) -> None:
+    def __init__(self, path: str | os.PathLike, model: Any, problem: Problem, key: Key, clock: Clock) -> None:
         self._path, self._like, self._due = Path(path), (model, joined(model, problem)), 0.0
-        self._identity, self._latest = _identity(model, problem, key), None
+        self._identity, self._latest, self._clock = _identity(model, problem, key), None, clock
 
     def open(self, fresh: Progress) -> Progress | None:
         """The stored run, which must be the same as the `fresh` one. Without a file, that is written."""
-        if not self._path.exists():
+        if not self._clock.devices.agreed(self._path.exists()):
             self._write(fresh)
             return None
         header, arrays = read(self._path)
@@ -72,21 +71,19 @@ class Checkpoint:
     def note(self, progress: Progress) -> None:
         """Remember where the run stands, and write that if it is time to."""
         self._latest = progress
-        if time.perf_counter() >= self._due:
+        if self._clock.elapsed >= self._due:
             self.flush()
 
     def flush(self) -> None:
         """Once a run has begun, a full disk must not end it."""
-        began = time.perf_counter()
+        began = self._clock.elapsed
         try:
             if self._latest:
                 self._write(self._latest)
         except OSError as error:
             logging.getLogger("kanzoo").warning(f"The checkpoint {self._path} could not be written: {error}")
-        self._latest, self._due = (
-            None,
-            time.perf_counter() + max(_INTERVAL, 20 * (time.perf_counter() - began)),
-        )
+        ended = self._clock.elapsed
+        self._latest, self._due = None, ended + max(_INTERVAL, 20 * (ended - began))
 
     def _write(self, progress: Progress) -> None:
         (run, watch), arrays = progress, {}
@@ -108,7 +105,8 @@ class Checkpoint:
             "models": {name: describe(model, name, arrays) for name, model in models.items()},
             "run": describe(data, "run", arrays),
         }
-        write(self._path, header, arrays)
+        if not (devices := self._clock.devices).remote or devices.members[0] in jax.local_devices():
+            write(self._path, header, arrays)
 
 
 _WATCHED = ("checked", "best_loss", "gain_loss", "gain_step")

@@ -23,6 +23,7 @@ from ._minibatches import Minibatches
 from ._moments import carry
 from ._result import Recipe, Status
 from ._scales import Scales, weights_of
+from ._split import AbstractSplit
 from ._step import CHUNK, State, Task, advance, initial_state, start
 from ._stepper import AbstractStepper, Ending
 
@@ -48,18 +49,28 @@ class Descent(AbstractStepper):
         recipe: Recipe,
         anneals: bool,
         focus: Focus,
+        split: AbstractSplit,
     ) -> "Descent":
         """Start a run, and fill in the points and the weights of `recipe`."""
-        terms = _on_device(problem)
+        trained = joined(model, problem)
         units: Any = None if scales is None else {name: 1 / scale for name, scale in scales.items()}
-        task = Task(terms, _extended(optimiser), units, key, fingerprint(terms, model, key), focus)
+        task = Task(
+            split.held(problem),
+            split,
+            _extended(optimiser),
+            units,
+            key,
+            fingerprint(problem, model, key),
+            focus,
+        )
         minibatches = Minibatches(problem, batch_size, CHUNK, key)
         recipe = recipe._replace(points=minibatches.counts, weights=weights_of(problem, scales))
-        return Descent(start(joined(model, problem), task), task, minibatches, recipe, anneals)
+        return Descent(split.placed(start(trained, task), trained), task, minibatches, recipe, anneals)
 
     @property
     def model(self) -> Any:
-        return eqx.combine(self.state.sound, self.state.rest) if self.ending else self.state.model
+        params = self.state.sound if self.ending else self.state.params
+        return self.task.split.devices.fetched(eqx.combine(params, self.state.rest))
 
     @property
     def recipe(self) -> Recipe:
@@ -91,25 +102,25 @@ class Descent(AbstractStepper):
         return dataclasses.replace(self, state=state, ending=ending), losses[:-1]
 
     def moved(self, model: Any, carriers: dict[str, Carrier], rate_scale: float) -> "Descent":
-        state, (params, rest) = self.state, partition(model)
-        fresh, order = initial_state(self.task, params), self.task.problem.order(model)
+        state, (params, rest) = self.task.split.devices.fetched(self.state), partition(model)
+        fresh = initial_state(self.task.optimiser, params)
+        order = eqx.filter_eval_shape(lambda task: task.problem.order(model), self.task)
         optimiser = carry(state.optimiser, fresh, type(model), carriers, order)
         state = dataclasses.replace(
             state, params=params, rest=rest, sound=params, optimiser=optimiser, rate=state.rate * rate_scale
         )
-        return dataclasses.replace(self, state=state)
+        return dataclasses.replace(self, state=self.task.split.placed(state, model))
 
     def stored(self) -> tuple[dict[str, Any], Any]:
-        return {"trained": self.state.model}, _leaves(self.state)
+        state = self.task.split.devices.fetched(self.state)
+        return {"trained": state.model}, _leaves(state)
 
     def restored(self, models: dict[str, Any], state: Any) -> "Descent":
         fresh = start(models["trained"], self.task)
         if jax.tree.map(np.shape, state) != jax.tree.map(np.shape, _leaves(fresh)):
             raise ValueError("The checkpoint is of another optimiser, or of other adaptive methods.")
-        return dataclasses.replace(
-            self,
-            state=jax.tree.map_with_path(lambda p, leaf: state.get(jax.tree_util.keystr(p), leaf), fresh),
-        )
+        state = jax.tree.map_with_path(lambda path, leaf: state.get(jax.tree_util.keystr(path), leaf), fresh)
+        return dataclasses.replace(self, state=self.task.split.placed(state, state.model))
 
     def verified(self) -> "Descent":
         """By a step that is then thrown away."""
@@ -121,12 +132,6 @@ def _leaves(state: State) -> dict[str, Any]:
     """Every array but the model's, by its path."""
     leaves = jax.tree.leaves_with_path(dataclasses.replace(state, params=None, rest=None))
     return {jax.tree_util.keystr(path): leaf for path, leaf in leaves}
-
-
-def _on_device(problem: Problem) -> Problem:
-    """The problem's terms, moved once and not at every chunk."""
-    arrays, rest = eqx.partition(problem, eqx.is_array)
-    return eqx.combine(jax.device_put(arrays), rest)
 
 
 # Cached so that the same optimiser is the same object, and a second `fit` compiles nothing.

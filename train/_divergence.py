@@ -13,7 +13,7 @@ from ._step import State, Task
 
 def diagnose(state: State, task: Task, losses: np.ndarray) -> str:
     """Describe the failed step that led to `state`, whose terms had the given losses."""
-    step, names = int(state.step) - 1, task.problem.names
+    step, names = int(state.step) - 1, task.held.names
     failed = np.flatnonzero(state.failed)
     if step > 0 and np.isnan(losses[failed]).all():
         # One term's gradient can spoil the parameters, and through them every term.
@@ -36,4 +36,4 @@ def _broken_gradients(params: PyTree, rest: PyTree, task: Task, step: Array) -> 
         grad = partition(grad)[0]
         return ~jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(grad)]).all()
 
-    return jnp.stack([broken(name) for name in task.problem.names])
+    return task.split.devices.placed(jnp.stack([broken(name) for name in task.held.names]))

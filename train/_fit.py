@@ -20,6 +20,7 @@ from ._recipe import Request, choose
 from ._result import History, Result
 from ._run import Clock, Run
 from ._schedule import GridSchedule
+from ._split import AbstractSplit, Unsplit
 from ._stopping import EarlyStopping
 from ._units import require_cover
 
@@ -39,6 +40,7 @@ def fit(
     callbacks: Sequence[Callback] = (),
     every: Integer | None = None,
     checkpoint: str | os.PathLike | None = None,
+    split: AbstractSplit | None = None,
     progress: bool = True,
     key: Key,
 ) -> Result:
@@ -59,17 +61,27 @@ def fit(
         every: The steps between checks, which measure the error, call back and test for early stopping.
             By default 10 for Gauss-Newton, 200 for optax, and 50 for Adam with held-out rows.
         checkpoint: A file that holds the run as it goes. If it exists, the same call carries on from there.
+        split: `SplitPoints()` or `SplitSubdomains()`, to train on several devices or hosts.
         progress: Whether to draw a progress bar on a terminal or in a notebook.
         key: Draws the points and the minibatches.
     """
     if time_limit is not None and not 0 < time_limit < math.inf:
         raise ValueError(f"`time_limit` is a positive number of seconds, but is {time_limit}.")
-    clock, schedule = Clock(time.perf_counter(), float(time_limit or math.inf)), schedule or GridSchedule({})
+    split, schedule = split or Unsplit(), schedule or GridSchedule({})
+    clock = Clock(time.perf_counter(), float(time_limit or math.inf), split.devices)
     steps, every = _count(steps, "`steps`"), _count(every, "`every`")
     size = _count(batch_size, "`batch_size`")
     request = Request(
-        optimiser, steps, time_limit is not None, size, schedule.grids, early_stopping, methods_of(adapt)
+        optimiser,
+        steps,
+        time_limit is not None,
+        size,
+        schedule.grids,
+        early_stopping,
+        methods_of(adapt),
+        split,
     )
+    split.check(model)
     schedule.check(model, steps or math.inf)
     require_cover(model, problem)
     measure = (lambda _: None) if problem.reference is None else error_meter(problem)
@@ -80,7 +92,7 @@ def fit(
     shown = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     return loop(
         Progress(run, watch),
-        None if checkpoint is None else Checkpoint(checkpoint, model, problem, key),
+        None if checkpoint is None else Checkpoint(checkpoint, model, problem, key, clock),
         shown,
     )
 

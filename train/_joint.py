@@ -22,9 +22,35 @@ class Units(AbstractGeometry):
     sizes: dict[str, Array]
 
 
-class Joint(AbstractField):
-    """As a field it is the model."""
+class AbstractProxy(AbstractField):
+    """As a field it is the model that it holds."""
 
+    model: eqx.AbstractVar[Any]
+
+    @property
+    def field(self) -> AbstractField:
+        return as_field(self.model, self.in_size)
+
+    @property
+    def out_size(self) -> int:
+        return self.field.out_size
+
+    @property
+    def continuity(self) -> float:
+        return self.field.continuity
+
+    @property
+    def highest_order(self) -> float:
+        return self.field.highest_order
+
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
+        return self.field.plan(x, partials, x0)
+
+    def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
+        return self.field.evaluate(plan, u0)
+
+
+class Joint(AbstractProxy):
     model: Any
     values: dict[str, Any]
     units: Units
@@ -45,24 +71,6 @@ class Joint(AbstractField):
     def unknowns(self) -> dict[str, Any]:
         return self.values | {name: self.values[name] * size for name, size in self.units.sizes.items()}
 
-    @property
-    def out_size(self) -> int:
-        return as_field(self.model, self.in_size).out_size
-
-    @property
-    def continuity(self) -> float:
-        return as_field(self.model, self.in_size).continuity
-
-    @property
-    def highest_order(self) -> float:
-        return as_field(self.model, self.in_size).highest_order
-
-    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
-        return as_field(self.model, self.in_size).plan(x, partials, x0)
-
-    def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
-        return as_field(self.model, self.in_size).evaluate(plan, u0)
-
 
 def joined(model: Any, problem: Problem) -> Any:
     """What to train: the model, with the problem's unknowns if it has any."""
@@ -70,7 +78,7 @@ def joined(model: Any, problem: Problem) -> Any:
 
 
 def model_in(trained: Any) -> Any:
-    return trained.model if isinstance(trained, Joint) else trained
+    return model_in(trained.model) if isinstance(trained, AbstractProxy) else trained
 
 
 def unknowns_in(trained: Any) -> dict[str, Any] | None:

@@ -58,7 +58,9 @@ class Loop(NamedTuple):
                 error.add_note(f"The first {result.steps} steps of training are in this error's `result`.")
             raise
         finally:
-            if checkpoint:
+            # A process that stops alone would wait for ever for the others' part of the state.
+            together = progress.run.result.status not in (Status.RUNNING, Status.INTERRUPTED)
+            if checkpoint and (together or not progress.run.clock.devices.remote):
                 checkpoint.flush()
         return self._outcome(progress)
 

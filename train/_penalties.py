@@ -10,8 +10,8 @@ from .._common.jets import total
 from ..problems._penalty import AbstractPenalty
 from ..problems._term import Sample
 from ..zoo import KAN
+from ..zoo._splines import splines_of
 from ._joint import model_in
-from ._newton._roughness import splines_of
 
 
 class Sparsity(AbstractPenalty):
@@ -39,7 +39,8 @@ class Smoothness(AbstractPenalty):
 
     def of(self, model: Any, sample: Sample) -> Float[Array, ""]:
         model = model_in(model)
-        if not (splines := [part for part, _ in splines_of(model, model) if part.shape[-1] > 2]):
+        splines = [jnp.moveaxis(of(model), axis, -1) for of, axis, _ in splines_of(model)]
+        if not (splines := [part for part in splines if part.shape[-1] > 2]):
             raise TypeError(
                 "`Smoothness` is for a KAN, an FBKAN or an INN, with over two coefficients a spline."
             )

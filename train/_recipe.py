@@ -32,6 +32,7 @@ from ._newton._sources import evenly, sources_for, unknowns_of
 from ._newton._stepper import STAGE, Newton
 from ._result import Recipe
 from ._scales import Scales, gauge_of
+from ._split import AbstractSplit
 from ._stepper import AbstractStepper
 from ._stopping import EarlyStopping, Watch
 from ._units import match_data, match_equations
@@ -53,6 +54,7 @@ class Request(NamedTuple):
     grids: dict[int, Any]
     early_stopping: EarlyStopping | None
     methods: Methods
+    split: AbstractSplit
 
 
 class Choice(NamedTuple):
@@ -75,7 +77,9 @@ def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
     if given is not None and not isinstance(given, AbstractLeastSquares):
         labels = Recipe("an optax optimiser", "it was given", {}, {}, {})
         focus = focus_of(request.methods, problem, _steps(request, _ADAM_STEPS))
-        stepper = Descent.begin(model, problem, given, scales, request.batch_size, key, labels, False, focus)
+        stepper = Descent.begin(
+            model, problem, given, scales, request.batch_size, key, labels, False, focus, request.split
+        )
         return Choice(stepper, _steps(request, _ADAM_STEPS), 200, watch)
     posed = Posed(problem, fingerprint(problem, model, key), partials)
     models = [model, *(extend_grid(model, grid) for grid in request.grids.values())]
@@ -88,7 +92,9 @@ def choose(model: Any, problem: Problem, request: Request, key: Key) -> Choice:
     steps = round(np.clip(_RUN_OPERATIONS / method.operations(models[-1], problem), 40, 400))
     stages = math.ceil(math.log(max(_most_rows(problem) / 8192, 1), 4))
     steps += STAGE * stages + max(request.grids, default=0)
-    stepper = Newton.begin(Setting(method, reason, posed, key), joined(model, problem))
+    stepper = Newton.begin(
+        Setting(method, reason, posed._replace(split=request.split), key), joined(model, problem)
+    )
     stepper = stepper.marching(request.methods.marching) if request.methods.marching else stepper
     return Choice(stepper, _steps(request, steps), 10, watch)
 
@@ -164,6 +170,7 @@ def _adam(
         labels,
         request.timed,
         focus_of(request.methods, problem, steps),
+        request.split,
     )
     return Choice(stepper, steps, 50 if held else 200, watch)
 

@@ -5,6 +5,7 @@ import math
 import time
 from typing import Any, NamedTuple
 
+from .._common.devices import Devices
 from ._joint import outcome_of
 from ._result import History, Result, Status
 from ._stepper import AbstractStepper, Ending
@@ -16,10 +17,11 @@ _CHUNK_SECONDS = 0.5
 class Clock(NamedTuple):
     began: float
     limit: float
+    devices: Devices
 
     @property
     def elapsed(self) -> float:
-        return time.perf_counter() - self.began
+        return self.devices.agreed(time.perf_counter() - self.began)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ..problems._problem import Batch
 from ..zoo import partition
 from ._focus import Focus, Memory
 from ._joint import unknowns_in
+from ._split import AbstractSplit, unpadded
 
 CHUNK = 1024
 """The most steps in one compiled call. The number taken is an argument, so that it never recompiles."""
@@ -26,7 +27,9 @@ BLOW_UP = 1e8
 class Task(eqx.Module):
     """What stays the same throughout a run."""
 
-    problem: Problem
+    held: Problem
+    """The problem as the devices hold it."""
+    split: AbstractSplit = eqx.field(static=True)
     optimiser: optax.GradientTransformationExtraArgs = eqx.field(static=True)
     units: dict[str, Float[np.ndarray | Array, " _"]] | None
     """If given, the optimiser sees each component of each term's residual in these units."""
@@ -35,9 +38,16 @@ class Task(eqx.Module):
     focus: Focus = eqx.field(default_factory=Focus)
 
     @property
+    def problem(self) -> Problem:
+        return unpadded(self.held)
+
+    def field(self, model: Any) -> Any:
+        return self.split.field(model, len(self.held.domain.names))
+
+    @property
     def loss_units(self) -> Float[np.ndarray, " terms"]:
         """What recorded losses are multiples of, since their own size may be beyond float32."""
-        return np.array([np.max(self.units[name]) ** 2 if self.units else 1.0 for name in self.problem.names])
+        return np.array([np.max(self.units[name]) ** 2 if self.units else 1.0 for name in self.held.names])
 
     def batch(self, step: Array, memory: Memory, fixed: Batch, rows: dict[str, Array]) -> Batch:
         key = jax.random.fold_in(self.key, step)
@@ -80,13 +90,15 @@ def start(model: Any, task: Task) -> State:
     params, rest = partition(model)
     params = jax.tree.map(strong, params)
     step, rate, ceiling = map(jnp.asarray, (np.int32(0), np.float32(1), np.float32(np.inf)))
-    failed, memory = jnp.asarray(np.zeros(len(task.problem.names), bool)), task.focus.start(task.problem)
-    return State(params, rest, initial_state(task, params), params, step, rate, ceiling, failed, memory)
+    failed, memory = jnp.asarray(np.zeros(len(task.held.names), bool)), task.focus.start(task.held)
+    return State(
+        params, rest, initial_state(task.optimiser, params), params, step, rate, ceiling, failed, memory
+    )
 
 
 @eqx.filter_jit
-def initial_state(task: Task, params: PyTree) -> PyTree:
-    return jax.tree.map(strong, task.optimiser.init(params))
+def initial_state(optimiser: Any, params: PyTree) -> PyTree:
+    return jax.tree.map(strong, optimiser.init(params))
 
 
 def strong(leaf: Any) -> Array:
@@ -101,7 +113,9 @@ def advance(
     """Take `count` steps, or fewer if the loss diverges. `rows` holds the minibatches of fixed terms."""
     problem, first, rest = task.problem, state.step, state.rest
     fixed = {name: s for name, s in problem.sample(task.key).items() if not problem.terms[name].redraws}
-    fixed |= problem.prepare(state.model, {name: s for name, s in fixed.items() if name not in rows})
+    fixed |= problem.prepare(
+        task.field(state.model), {name: s for name, s in fixed.items() if name not in rows}
+    )
 
     def going(carry: tuple[State, Array]) -> Array:
         return (carry[0].step < first + count) & ~carry[0].failed.any()
@@ -116,7 +130,9 @@ def advance(
 
     bare = dataclasses.replace(state, rest=None)
     bare, record = jax.lax.while_loop(going, step, (bare, jnp.zeros((CHUNK, len(problem.names)))))
-    return dataclasses.replace(bare, rest=rest), record
+    return task.split.placed(dataclasses.replace(bare, rest=rest), state.model), task.split.devices.placed(
+        record
+    )
 
 
 def _step(state: State, task: Task, rest: PyTree, batch: Batch) -> tuple[State, Array]:
@@ -124,7 +140,7 @@ def _step(state: State, task: Task, rest: PyTree, batch: Batch) -> tuple[State, 
 
     def each(params: PyTree) -> tuple[Array, dict[str, Array]]:
         model = eqx.combine(params, rest)
-        residuals = problem.residuals(model, batch, unknowns_in(model))
+        residuals = problem.residuals(task.field(model), batch, unknowns_in(model))
         return task.losses(
             focus.weighted(problem, batch, residuals, state.memory, state.step), True
         ), residuals

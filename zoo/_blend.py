@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from .._common.checks import Integer, Table
 from .._common.jets import Jet, Partials, multiply, stretch
@@ -51,12 +51,19 @@ class AbstractBlend(AbstractModel):
         return np.stack([self.inputs.from_unit(centre + side * radius) for side in (-1, 1)], axis=-1)
 
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
+        subdomains, windows = self.windows.cover(z, partials)
+        return subdomains, windows, *self.routed(subdomains, z, partials)
+
+    def routed(
+        self, subdomains: Int[Array, "depth points"], z: Float[Array, "inputs points"], partials: Partials
+    ) -> PyTree:
+        """The tiles that bring each point to its subdomains, and the local networks' plans on them."""
+
         def plan_tile(which: Which, z: Array) -> PyTree:
             return self.local_plan(which, barrier(member(self.subdomains, which).localise(z)), partials)
 
-        subdomains, windows = self.windows.cover(z, partials)
-        tiles = route(subdomains, math.prod(self.windows.counts))
-        return subdomains, windows, tiles, eqx.filter_vmap(plan_tile)(tiles.owners, tiles.deal(z))
+        tiles = route(subdomains, len(self.subdomains.centre))
+        return tiles, eqx.filter_vmap(plan_tile)(tiles.owners, tiles.deal(z))
 
     def unit_jet(self, plan: PyTree, partials: Partials) -> Jet:
         windows = {name: values[None] for name, values in plan[1].items()}

@@ -32,6 +32,7 @@ from ._patch import Patch
 from ._reproducing import Harmonics, Learned, Polynomial
 from ._shapes import BSplines
 from ._subdomains import Subdomain
+from ._tabular import Ensemble, Tabular
 from ._values import Values
 from ._windows import Windows
 from ._wrappers import Constrained, Cyclic
@@ -42,6 +43,7 @@ _PARTS = {
         (Frame, MLP, Affine, Fourier),
         (FiniteBasis, Multilevel, Constrained, Cyclic, Series, Chebyshev, Radial),
         (MeshINN, Elements, Locator),
+        (Tabular, Ensemble),
         (KAN, FBKAN, Knots, Layer, Windows, Subdomain),
         (
             INN,

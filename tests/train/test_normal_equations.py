@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from kanzoo._common.devices import ALONE
 from kanzoo._common.stencil import Lattice
 from kanzoo.train._newton import _kept
 from kanzoo.train._newton._banded import Banded, panels
@@ -14,6 +15,7 @@ from kanzoo.train._newton._iterative import Iterative
 from kanzoo.train._newton._normal import Jacobian
 from kanzoo.train._newton._residuals import Rows
 from kanzoo.train._newton._roughness import penalised, roughness
+from kanzoo.train._split import Unsplit
 from kanzoo.zoo import FBKAN, INN, KAN, MLP, BSplines, Full, Linear, Tucker, partition
 from kanzoo.zoo._jacobians import factors_of, jacobian_of
 
@@ -48,7 +50,7 @@ def check(layout, model, rows, whole):
     dense = np.asarray(jax.jit(jax.vmap(layout.blocks))(whole)).reshape(len(rows.x), -1)
     stencil, jacobian, residuals = (
         layout.stencil,
-        Jacobian(layout, model, rows),
+        Jacobian(layout, model, rows, Unsplit()),
         RANDOM.normal(size=len(dense)),
     )
     gradient = jacobian.pull(residuals)
@@ -59,7 +61,7 @@ def check(layout, model, rows, whole):
     exact = np.linalg.solve(normal + np.diag(damping.ravel()), gradient.ravel())
     gram = penalised(stencil, jacobian.gram(), differences)
     for solver, tolerance in ((Banded, 1e-10), (Iterative, 1e-2)):
-        step = np.ravel(solver(stencil, gram, damping).solve(gradient))
+        step = np.ravel(solver(stencil, gram, damping, ALONE).solve(gradient))
         np.testing.assert_allclose(step, exact, atol=tolerance * np.abs(exact).max())
 
 

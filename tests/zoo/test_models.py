@@ -48,7 +48,7 @@ def test_wrong_shapes_are_named(build):
         model(XS)
     with pytest.raises(ValueError, match=r"\(rows, 2\).*\(2, 50\)"):
         predict(model, XS.T)
-    with pytest.raises(ValueError, match="nan in row 1, column 0"):
+    with pytest.raises(ValueError, match="NaN in row 1, column 0"):
         predict(model, [[0, 0], [np.nan, 0]])
     with pytest.raises(ValueError, match="axes are 0 to 1"):
         model.jet(XS, [(2,)])

@@ -16,6 +16,7 @@ from scipy.linalg import block_diag
 
 from ..._common.numerics import einsum
 from ...zoo._jacobians import AbstractJacobian
+from .._split import AbstractSplit
 from ._banded import Banded
 from ._cost import solver_for
 from ._iterative import Iterative
@@ -54,13 +55,14 @@ class Solver:
 class Bordered:
     """The whole Jacobian."""
 
-    def __init__(self, layout: AbstractJacobian, model: Any, rows: Rows) -> None:
+    def __init__(self, layout: AbstractJacobian, model: Any, rows: Rows, split: AbstractSplit) -> None:
+        self._owners = split.owners(layout.stencil.count)
         self._stencil, self._paired, self._unknowns = layout.stencil, rows.paired, rows.unknowns
         count, pairs = len(rows.unknowns), np.arange(len(rows.paired))
         self._shares = np.ones(count + len(pairs))
         self._shares[rows.paired] = self._shares[count:] = 0.5**0.5
         weights = {name: w / self._shares for name, w in rows.weights.items()} if len(pairs) else rows.weights
-        self._sparse = Jacobian(layout, model, rows._replace(weights=weights))
+        self._sparse = Jacobian(layout, model, rows._replace(weights=weights), split)
         self.gram = self._sparse.gram()
         self.unknowns_diagonal = np.sum(rows.unknowns**2, axis=0)
         parts, self._corner = [], block_diag(rows.unknowns.T @ rows.unknowns, np.eye(len(pairs)))
@@ -69,7 +71,10 @@ class Bordered:
         if len(pairs):
             legs = np.r_[rows.paired, count + pairs]
             ends = Jacobian(
-                layout, model, Rows(rows.x[legs], {name: w[:, legs] for name, w in rows.weights.items()})
+                layout,
+                model,
+                Rows(rows.x[legs], {name: w[:, legs] for name, w in rows.weights.items()}),
+                split,
             )
             parts.append(ends.pull(np.kron([[1], [-1]], np.eye(len(pairs)))))
         self._cross = np.concatenate(parts, axis=-1) if parts else None
@@ -82,7 +87,7 @@ class Bordered:
     def solver(self, gram: Gram, damping: Vector) -> Solver:
         shape = self._stencil.count, self._stencil.size
         head, tail = np.split(damping, [self._stencil.parameters])
-        inner = solver_for(self._stencil)(self._stencil, gram, head.reshape(shape))
+        inner = solver_for(self._stencil)(self._stencil, gram, head.reshape(shape), self._owners)
         if self._cross is None:
             return Solver(inner, None, shape)
         corner = self._corner + np.diag(np.pad(tail, (0, len(self._paired))))

@@ -1,6 +1,6 @@
 """Conjugate gradients, for normal equations whose Cholesky factor would not fit in memory."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -9,6 +9,7 @@ import numpy as np
 from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Array, Float
 
+from ..._common.devices import Devices
 from ..._common.numerics import einsum
 from ..._common.stencil import Stencil
 from ._normal import Blocks, Gram
@@ -24,19 +25,22 @@ class Iterative(eqx.Module):
     gram: Gram
     damping: Blocks
     inverses: Float[Array, "count size size"]
+    owners: Devices = eqx.field(static=True)
     corrections: ClassVar[int] = 1
 
-    def __init__(self, stencil: Stencil, gram: Gram, damping: Blocks) -> None:
-        self.stencil, self.gram, self.damping, self.inverses = stencil, gram, damping, _invert(gram, damping)
+    def __init__(self, stencil: Stencil, gram: Gram, damping: Blocks, owners: Devices) -> None:
+        self.stencil, self.gram, self.damping, self.owners = stencil, gram, damping, owners
+        self.inverses = _invert(gram, damping, owners)
 
     @eqx.filter_jit
     def solve(self, vector: Blocks) -> Blocks:
         def precondition(x: Array) -> Array:
             return einsum("kpq,kq->kp", self.inverses, x)
 
-        return jax.scipy.sparse.linalg.cg(
+        solution, _ = jax.scipy.sparse.linalg.cg(
             self._multiply, vector, tol=1e-4, maxiter=ITERATIONS, M=precondition
-        )[0]
+        )
+        return self.owners.placed(solution)
 
     def _multiply(self, x: Array) -> Array:
         def both_ways(row: tuple[Array, Array, Array]) -> tuple[Array, Array]:
@@ -45,16 +49,20 @@ class Iterative(eqx.Module):
 
         # What wraps around meets blocks of zeros.
         later = (jnp.arange(len(x))[:, None] + self.stencil.diagonals[None]) % len(x)
-        upper, lower = jax.lax.map(both_ways, (self.gram, x, x[later]), batch_size=_batch(self.gram))
+        upper, lower = _by_rows(both_ways, self.owners, self.gram, x, x[later])
         return (upper + self.damping * x).at[later[:, 1:]].add(lower[:, 1:])
 
 
-@jax.jit
-def _invert(gram: Gram, damping: Blocks) -> Float[Array, "count size size"]:
+@eqx.filter_jit
+def _invert(gram: Gram, damping: Blocks, owners: Devices) -> Float[Array, "count size size"]:
     def invert(row: tuple[Array, Array]) -> Array:
         return cho_solve(cho_factor(row[0][0] + jnp.diag(row[1])), jnp.eye(len(row[1])))
 
-    return jax.lax.map(invert, (gram, damping), batch_size=_batch(gram))
+    return _by_rows(invert, owners, gram, damping)
+
+
+def _by_rows(function: Any, owners: Devices, *rows: Any) -> Any:
+    return owners.each(lambda *own: jax.lax.map(function, own, batch_size=_batch(own[0])))(*rows)
 
 
 def _batch(gram: Gram) -> int | None:

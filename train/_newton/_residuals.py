@@ -17,6 +17,7 @@ from ...problems._term import Sample
 from .._joint import Joint, model_in, unknowns_in
 from .._linearise import Linear, linearise, unknowns_slopes
 from .._scales import Scales, weight_of
+from .._split import AbstractSplit, ByPoints, Unsplit
 from ._kept import Kept
 
 Squares = dict[str, Float[np.ndarray, " _"]]
@@ -47,6 +48,7 @@ class Posed(NamedTuple):
     problem: Problem
     fingerprint: str
     partials: Partials
+    split: AbstractSplit = Unsplit()
 
 
 def piece_length() -> int:
@@ -65,13 +67,12 @@ class Residuals:
             name: locate(p.sample.origin) + np.asarray(p.sample.sites) for name, p in points.items()
         }
         x = np.concatenate(list(self._sites.values()))
-        pieces = np.pad(x, ((0, -len(x) % piece_length()), (0, 0)), "edge").reshape(
-            -1, piece_length(), x.shape[1]
-        )
-        self._plans = Kept(partial(_plan, model_in(model), posed.partials), list(pieces))
+        self.split, length = posed.split, piece_length() * len(posed.split.devices)
+        pieces = np.pad(x, ((0, -len(x) % length), (0, 0)), "edge").reshape(-1, length, x.shape[1])
+        self._plans = Kept(partial(_plan, self._field(model), posed.partials), list(pieces))
 
     def __call__(self, model: Any) -> dict[str, Linear]:
-        problem, fingerprint, _ = self._posed
+        problem, fingerprint, *_ = self._posed
         return jax.device_get(
             linearise(fingerprint, problem, self._batch, self._jets(model), unknowns_in(model))
         )
@@ -88,7 +89,7 @@ class Residuals:
 
     def rows(self, model: Any, linear: dict[str, Linear], scales: Scales) -> Rows:
         """The linearisation of `vector`."""
-        factors, (problem, fingerprint, partials) = self._factors(scales), self._posed
+        factors, (problem, fingerprint, partials, _) = self._factors(scales), self._posed
         twice = {name: p.sample.shift is not None for name, p in self._points.items()}
         legs = [(name, slice(f.shape[1])) for name, f in factors.items()]
         legs += [(name, slice(f.shape[1], None)) for name, f in factors.items() if twice[name]]
@@ -111,7 +112,13 @@ class Residuals:
         return Rows(x, {name: weights(name) for name in partials}, np.flatnonzero(paired), unknowns)
 
     def _jets(self, model: Any) -> list[Jet]:
-        return [_evaluate(model_in(model), plan, len(self._posed.problem.bounds)) for plan in self._plans]
+        field, inputs = self._field(model), len(self._posed.problem.bounds)
+        return self.split.devices.fetched([_evaluate(field, plan, inputs) for plan in self._plans])
+
+    def _field(self, model: Any) -> Any:
+        """Under either split the devices share the points, since the model is tiny beside its Jacobian."""
+        devices, inputs = self.split.devices, len(self._posed.problem.bounds)
+        return ByPoints(model_in(model), inputs, devices) if devices.members else model_in(model)
 
     def _factors(self, scales: Scales) -> dict[str, Float[np.ndarray, "_ _"]]:
         return {

@@ -1,6 +1,5 @@
 """A penalty on rough splines, which keeps a fit to data from following the noise."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,9 +10,9 @@ from jaxtyping import Array, Int
 from scipy import sparse
 
 from ..._common.stencil import Stencil
-from ...zoo import INN, partition
+from ...zoo import partition
 from ...zoo._jacobians import AbstractJacobian
-from ...zoo._kan import AbstractKAN
+from ...zoo._splines import splines_of
 from ._normal import Gram
 
 
@@ -31,7 +30,8 @@ def roughness(layout: AbstractJacobian, model: Any) -> sparse.csr_array:
     size, places = layout.stencil.parameters, np.full(ends[-1], -1)
     places[np.asarray(eqx.filter_jit(layout.blocks)(numbers), int).ravel()] = np.arange(size)
     parts = [sparse.csr_array((0, size))]
-    for splines, order in splines_of(model, numbers):
+    for of, axis, order in splines_of(model):
+        splines = np.moveaxis(of(numbers), axis, -1)
         index, length = places[splines.astype(int)], splines.shape[-1]
         if index.min() >= 0 and length > order:
             weights = np.diff(np.eye(order + 1), order).ravel() * (length / (2 * np.pi)) ** order
@@ -51,18 +51,6 @@ def penalised(stencil: Stencil, gram: Gram, differences: sparse.csr_array) -> Gr
     (rows, within_row), (columns, within_column) = (np.divmod(axis, stencil.size) for axis in products.coords)
     index = np.array([rows, np.searchsorted(stencil.diagonals, columns - rows), within_row, within_column])
     return _add(gram, index[:, columns >= rows], products.data[columns >= rows]) if products.nnz else gram
-
-
-def splines_of(model: Any, numbers: Any) -> Iterator[tuple[Any, int]]:
-    """Each array of splines, with their coefficients on its last axis, and the order of their differences."""
-    if isinstance(model, AbstractKAN):
-        yield from ((layer.coefficients, 2) for layer in numbers.layers)
-    if isinstance(model, INN):
-        factors, tensor = numbers.values.factors, numbers.values.tensor
-        for index, axis in enumerate(model.axes):
-            splines = np.moveaxis(factors[index], 0, -1) if factors else np.moveaxis(tensor, index + 1, -1)
-            # Only neighbours that share a point have a place in the Gram matrix.
-            yield splines, 2 if model.adapts or axis.active_count > 2 else 1
 
 
 @partial(jax.jit, donate_argnums=0)

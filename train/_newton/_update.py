@@ -88,9 +88,13 @@ class Linearised:
             scales,
             residuals(model),
         )
-        self._jacobian = Bordered(group.layout, model_in(model), residuals.rows(model, linear, scales))
+        self._jacobian = Bordered(
+            group.layout, model_in(model), residuals.rows(model, linear, scales), residuals.split
+        )
         gram = self._jacobian.gram
-        diagonal, values = jax.device_get(_diagonal_and_values(group.layout, gram, model))
+        diagonal, values = jax.device_get(
+            residuals.split.devices.fetched(_diagonal_and_values(group.layout, gram, model))
+        )
         mean = diagonal.mean() or 1
         diagonal = np.append(diagonal, self._jacobian.unknowns_diagonal)
         # D lies between Levenberg's identity and Marquardt's diagonal, which lets idle parameters run off.

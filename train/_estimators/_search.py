@@ -1,0 +1,91 @@
+"""From a table to one model in its units: a blend of the linear model and the best networks."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from ...zoo._frame import Frame
+from ...zoo._mlp import Affine
+from ...zoo._tabular import Ensemble, Tabular
+from ._candidates import Build
+from ._columns import bulk_of
+from ._committee import Choice, Regime, best_members
+from ._folds import Folds, deal
+from ._linear import linear_model
+from ._objectives import AbstractObjective
+
+_ROUNDS = 20
+
+
+class Trial(NamedTuple):
+    """How one part of an estimator's model did."""
+
+    model: str
+    loss: float
+    """On held-out rows: the log-loss, or the mean square error over the targets' variance."""
+    share: float
+    """Its share in the blend."""
+    waves: float | None = None
+    """The half-waves beyond which its splines were damped."""
+    steps: int | None = None
+
+
+class Found(NamedTuple):
+    model: Tabular
+    trials: list[Trial]
+    interrupted: bool
+
+
+def search(
+    xs: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    units: np.ndarray,
+    objective: AbstractObjective,
+    builds: Sequence[Build],
+    regime: Regime,
+    random: np.random.Generator,
+) -> Found:
+    """`units` holds the values of each output that the targets -1 and 1 stand for."""
+    order, key = random.permutation(len(xs)), jax.random.key(random.integers(2**31))
+    z, targets = xs[order].astype(float, copy=False), targets[order]
+    fold, bulk = deal(z, targets, random), bulk_of(z)
+    z -= bulk.mean(1)
+    z /= np.diff(bulk)[:, 0] / 2
+    folds = Folds(
+        z, targets, weights[order] / weights.mean(), fold, min(int(fold.max()) + 1, regime.folds), objective
+    )
+    matrix, outputs = linear_model(folds)
+    low, high = np.arcsinh([z.min(0), z.max(0)])
+    low, high = low - (low == high), high + (low == high)
+    folds = folds._replace(xs=(np.arcsinh(z) - (low + high) / 2) / ((high - low) / 2))
+    choices: list[Choice] = []
+    for build in builds:
+        if not any(choice.interrupted for choice in choices):
+            choices.append(best_members(build, folds, regime, key))
+    predictions = np.array([outputs, *(choice.outputs for choice in choices)])
+    shares, dtype = _blend(folds, predictions), choices[0].members[0].dtype
+    matrix, others = jax.device_put([(matrix * shares[0][:, None]).astype(dtype), shares[1:].astype(dtype)])
+    groups = tuple(choice.members for choice in choices)
+    inner = Ensemble(Frame(np.column_stack([low, high]), dtype), groups[0][0].outputs, groups, others)
+    model = Tabular(Frame(bulk, dtype), Frame(units, dtype), inner, Affine(matrix[:, :-1], matrix[:, -1]))
+    figures: Any = list(zip(folds.losses(predictions).mean(1).tolist(), shares.mean(1).tolist(), strict=True))
+    trials = [
+        Trial(type(choice.members[0]).__name__, *own, choice.smoothing.waves, choice.steps)
+        for choice, own in zip(choices, figures[1:], strict=True)
+    ]
+    return Found(model, [Trial("linear", *figures[0]), *trials], choices[-1].interrupted)
+
+
+def _blend(
+    folds: Folds, predictions: Float[np.ndarray, "parts outputs held"]
+) -> Float[np.ndarray, "parts outputs"]:
+    """Each output's shares, by adding in turn whichever part lowers its held-out loss most."""
+    counts = np.zeros(predictions.shape[:2])
+    for done in range(_ROUNDS):
+        blends = (np.einsum("po,pon->on", counts, predictions) + predictions) / (done + 1)
+        counts[folds.losses(blends).argmin(0), np.arange(counts.shape[1])] += 1
+    return counts / _ROUNDS

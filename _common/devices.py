@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import equinox as eqx
@@ -34,7 +35,7 @@ class Devices:
         return any(device.process_index != jax.process_index() for device in self.members)
 
     def each(self, function: Callable[..., Any], *shared: Any) -> Callable[..., Any]:
-        """Each device gets `shared` and its rows of the other arguments, and supplies its rows of the results."""
+        """Each device gets `shared` and its rows of the other arguments, and gives its rows of the result."""
         if not self.members:
             return partial(function, *shared)
         (arrays, rest), rows = eqx.partition(shared, eqx.is_array), PartitionSpec(AXIS)
@@ -60,7 +61,7 @@ class Devices:
                 passed, ys = jax.lax.cond(
                     jax.lax.axis_index(AXIS) == whose, lambda: scan(state[0], xs, own), lambda: state
                 )
-                return (jax.lax.ppermute(passed, AXIS, list(zip(order, order[1:], strict=False))), ys), None
+                return (jax.lax.ppermute(passed, AXIS, list(pairwise(order))), ys), None
 
             ys = jax.tree.map(jnp.zeros_like, jax.eval_shape(scan, carry, xs, own)[1])
             return jax.lax.scan(turn, (carry, ys), np.array(order, np.int32))[0][1]

@@ -42,6 +42,10 @@ class AbstractField(eqx.Module):
     def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
         """Prepare to evaluate `partials` at `x0 + x`."""
 
+    def lasting_plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin) -> Plan:
+        """A plan that will be evaluated many times."""
+        return self.plan(x, partials, x0)
+
     @abc.abstractmethod
     def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
         """Return each planned partial of the function less `u0`, with shape (outputs, points)."""

@@ -95,7 +95,8 @@ class Problem(eqx.Module):
 
     def residuals(self, model: Any, batch: Batch, unknowns: Any = None) -> dict[str, Float[Array, "_ _"]]:
         """Each term's unweighted residuals, of shape (components, points)."""
-        field, batch = as_field(model, len(self.domain.names)), self.prepare(model, batch)
+        field = as_field(model, len(self.domain.names))
+        batch = self._planned(field, field.plan, batch)
         jets = {name: field.evaluate(s.plan, self.terms[name].level) for name, s in batch.items() if s.plan}
 
         def residual(name: str) -> Array:
@@ -116,10 +117,7 @@ class Problem(eqx.Module):
         The result holds for as long as the model's grids and bounds stay the same.
         """
         field = as_field(model, len(self.domain.names))
-        return {
-            name: sample if sample.plan else dataclasses.replace(sample, plan=self._plan(name, field, sample))
-            for name, sample in batch.items()
-        }
+        return self._planned(field, field.lasting_plan, batch)
 
     def partials(self, model: Any) -> Partials:
         """Every derivative that some term reads from a model, which must be smooth enough for them."""
@@ -155,8 +153,12 @@ class Problem(eqx.Module):
             raise ValueError("This problem has no exact solution: give it a function as `reference`.")
         return evaluate(self.reference, self.domain.names, as_table(xs, "xs", len(self.domain.names)))
 
-    def _plan(self, name: str, field: AbstractField, sample: Sample) -> Plan:
-        return field.plan(jnp.asarray(sample.sites), self._partials(name, field, sample, None), sample.origin)
+    def _planned(self, field: AbstractField, plan: Callable[..., Plan], batch: Batch) -> Batch:
+        def planned(name: str, sample: Sample) -> Sample:
+            partials = self._partials(name, field, sample, None)
+            return dataclasses.replace(sample, plan=plan(jnp.asarray(sample.sites), partials, sample.origin))
+
+        return {name: sample if sample.plan else planned(name, sample) for name, sample in batch.items()}
 
     def _partials(self, name: str, field: AbstractField, sample: Sample, unknowns: Any) -> Partials:
         with blaming(name):

@@ -136,10 +136,19 @@ def unpadded(problem: Problem) -> Problem:
     return jax.tree.map(lambda p: p.rows[: p.count] if is_padded(p) else p, problem, is_leaf=is_padded)
 
 
-class ByPoints(AbstractProxy):
+class AbstractShared(AbstractProxy):
+    """A model, as some devices evaluate it together."""
+
     model: Any
     in_size: int = eqx.field(static=True)
     devices: Devices = eqx.field(static=True)
+
+    def __init__(self, model: Any, in_size: int, devices: Devices) -> None:
+        self.model, self.in_size, self.devices = model, in_size, devices
+
+
+class ByPoints(AbstractShared):
+    __init__ = AbstractShared.__init__
 
     def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
         def own(field: Any, x0: Origin, x: Array) -> Plan:
@@ -160,10 +169,8 @@ class ByPoints(AbstractProxy):
         return {name: values[: len(points)].T for name, values in jet.items()}
 
 
-class BySubdomains(AbstractProxy):
-    model: Any
-    in_size: int = eqx.field(static=True)
-    devices: Devices = eqx.field(static=True)
+class BySubdomains(AbstractShared):
+    __init__ = AbstractShared.__init__
 
     def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
         return self._shared().plan(x, partials, x0)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 from .._common.jets import Jet, Partials, compose, order_of
 from .._common.numerics import einsum, take
 from ._barrier import barrier, sum_over
+from ._chunks import dear
 from ._edges import features, look_up
 from ._global_edges import Series
 from ._knots import Knots
@@ -42,7 +43,7 @@ class Layer(eqx.Module):
     def footprint(self) -> int:
         outputs, inputs = self.base_weights.shape[-2:]
         return outputs + inputs * (
-            outputs * int(self.knots.degree + 1) if self._looks_up() else self.knots.size
+            outputs * int(self.knots.degree + 1) if self._looks_up else self.knots.size
         )
 
     @property
@@ -56,7 +57,7 @@ class Layer(eqx.Module):
 
     def plan(self, which: Which, z: Float[Array, "inputs points"], partials: Partials) -> Jet:
         """What a first layer can work out from its inputs alone. Its mixed partials are zero."""
-        if self._looks_up():
+        if self._looks_up:
             return {(): z}
         knots = member(self.knots, which)
 
@@ -69,7 +70,7 @@ class Layer(eqx.Module):
 
     def begin(self, which: Which, plan: Jet, partials: Partials) -> Jet:
         """The jet of a first layer's outputs."""
-        if self._looks_up():
+        if self._looks_up:
             edges = self._look_up(which, plan[()], order_of(partials))
             pure = {name: edges[len(name)][:, name[0]] for name in partials if len(set(name)) == 1}
             return {(): sum_over(edges[0], 1)} | pure
@@ -79,7 +80,7 @@ class Layer(eqx.Module):
     def carry(self, which: Which, jet: Jet, partials: Partials) -> Jet:
         """The jet of a later layer's outputs, from that of its inputs."""
         x, order = jet[()], order_of(partials)
-        if self._looks_up():
+        if self._looks_up:
             edges = compose(self._look_up(which, x, order), {n: v[None] for n, v in jet.items()}, partials)
             return {name: sum_over(values, 1) for name, values in edges.items()}
         outer = features(member(self.knots, which), x, order)
@@ -88,6 +89,7 @@ class Layer(eqx.Module):
             name: _contract(take(self.matrix, which), barrier(values)) for name, values in composed.items()
         }
 
+    @property
     def _looks_up(self) -> bool:
         """Whether to look each edge up, which costs as much as 5 dense features, or 12 in a first layer."""
         if isinstance(self.knots, Series):
@@ -100,7 +102,9 @@ class Layer(eqx.Module):
         return look_up(pieces, which, take(self.base_weights, which), knots, x, order)
 
     def _splines(self) -> Array:
-        return self.coefficients * self.spline_weights[..., None]
+        """By rows, since XLA sums the weights' gradient ten times slower past an axis of length one."""
+        rows = self.coefficients.reshape(-1, self.coefficients.shape[-1])
+        return (rows * self.spline_weights.reshape(-1, 1)).reshape(self.coefficients.shape)
 
 
 def member(stack: _T, which: Which) -> _T:
@@ -110,4 +114,4 @@ def member(stack: _T, which: Which) -> _T:
 def _contract(
     matrix: Float[Array, "outputs inputs size"], values: Float[Array, "inputs size points"]
 ) -> Array:
-    return einsum("oj,jn->on", matrix.reshape(len(matrix), -1), values.reshape(-1, values.shape[-1]))
+    return dear(einsum("oj,jn->on", matrix.reshape(len(matrix), -1), values.reshape(-1, values.shape[-1])))

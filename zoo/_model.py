@@ -2,9 +2,11 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PyTree, Real, TypeCheckError
@@ -14,8 +16,10 @@ from .._common.field import AbstractField, Plan
 from .._common.jets import Jet, Partials, closure, stretch
 from .._common.numerics import ZERO, Bounds, Origin
 from ._barrier import barrier
+from ._chunks import Chunks, chunked
 from ._frame import Frame
 from ._parts import as_dtype
+from ._whole import plain_jet, whole_jet
 
 SLACK = 1e-5
 """A point this far beyond [-1, 1] is on the bound: rounding put it there."""
@@ -32,6 +36,9 @@ class AbstractModel(AbstractField):
     """Whether its parameters are still as they were drawn, so that it has nothing to lose."""
     bounded: eqx.AbstractVar[bool]
     """Whether a point outside the bounds gets the value of the nearest point inside."""
+
+    is_closed: ClassVar[bool] = True
+    """Whether it reads nothing but its own arrays, where a user's function might read a traced value."""
 
     @abc.abstractmethod
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
@@ -59,15 +66,18 @@ class AbstractModel(AbstractField):
         return self.inputs.bounds
 
     @property
+    def shortest_chunk(self) -> int:
+        """The fewest points that it evaluates efficiently."""
+        return 64
+
+    @property
     def grading(self) -> dict[int, np.ndarray]:
         """For each axis on which the model is finer in some places, points on [-1, 1] that are as uneven."""
         return {}
 
     def __call__(self, x: ArrayLike | Sequence[Any], *, key: Any = None) -> Float[Array, " outputs"]:
         """The value at one point, of shape (inputs,). `key` is ignored, as in Equinox's own layers."""
-        point = jnp.atleast_1d(jnp.asarray(x))
-        self._require(point, str(self.in_size), f"({self.in_size},), and `predict` takes a batch")
-        return _jet(self, point[None], ((),))[()][0]
+        return _value(self, x if isinstance(x, np.ndarray | Array) else jnp.asarray(x))
 
     @checked
     def jet(self, xs: ArrayLike | Sequence[Any], partials: Sequence[Sequence[Integer]]) -> list[Array]:
@@ -87,10 +97,17 @@ class AbstractModel(AbstractField):
         return [jet[name] for name in names]
 
     def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
+        if chunks := chunked(self, x, closure(partials), x0):
+            return Plan(partials, chunks)
+        return self.whole_plan(x, partials, x0)
+
+    def whole_plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin) -> Plan:
         z, slopes = self.to_unit(x, x0)
         return Plan(partials, (slopes, self.unit_plan(barrier(z), closure(partials))))
 
     def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
+        if isinstance(plan.data, Chunks):
+            return plan.data.jet(self, plan.partials, u0)
         slopes, inner = plan.data
         jet = stretch(self.unit_jet(inner, closure(plan.partials)), slopes[:, None])
         zero = jnp.zeros_like(jet[()])
@@ -110,9 +127,17 @@ class AbstractModel(AbstractField):
             raise TypeCheckError(f"Got {x.dtype} of shape {x.shape}; this takes reals of shape {expected}.")
 
 
-@eqx.filter_jit
+# A model's leaves are all arrays, and `jax.jit` is called in a tenth of the time of Equinox's.
+@jax.jit
+def _value(model: AbstractModel, x: Array) -> Array:
+    point = jnp.atleast_1d(x)
+    model._require(point, str(model.in_size), f"({model.in_size},), and `predict` takes a batch")
+    return _jet(model, point[None], ((),))[()][0]
+
+
+@partial(jax.jit, static_argnums=2)
 def _jet(model: AbstractModel, x: Array, partials: Partials) -> Jet:
-    return {name: value.T for name, value in model.evaluate(model.plan(x, partials)).items()}
+    return (whole_jet if model.is_closed and len(x) else plain_jet)(model, x, partials)
 
 
 def frames(in_size: int, out_size: int, bounds: Table, dtype: Any) -> tuple[Frame, Frame]:

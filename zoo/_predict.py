@@ -14,6 +14,7 @@ from .._common.field import as_field
 from .._common.numerics import ZERO, Origin, locate
 from ._model import AbstractModel
 
+_LENGTHS = (64, 256, 1024, 4096, 16384)
 _CHUNK_FLOATS = 2**20
 """What a chunk's largest array should hold, so that it stays in the cache."""
 
@@ -26,16 +27,16 @@ def predict(model: Callable[..., Any], xs: Table) -> Float[np.ndarray | Array, "
         A NumPy array of shape (points, outputs) in the model's dtype, or in float64 if its outputs lie too
         far from zero for float32. Under `jit` or `grad`, a JAX array from one pass over all the points.
     """
-    if any(
-        isinstance(leaf, jax.core.Tracer)
-        for leaf in jax.tree.leaves((model, xs if eqx.is_array(xs) else None))
-    ):
+    leaves = jax.tree.leaves((model, xs if eqx.is_array(xs) else None))
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
         return model.jet(xs, [()])[0] if isinstance(model, AbstractModel) else jax.vmap(model)(xs)
-    xs = as_table(xs, "xs", model.in_size if isinstance(model, AbstractModel) else None)
-    u0 = model.outputs.origin if isinstance(model, AbstractModel) else ZERO
-    level = locate(u0)
+    ours = isinstance(model, AbstractModel)
+    xs, level = (
+        as_table(xs, "xs", model.in_size if ours else None),
+        locate(model.outputs.origin if ours else ZERO),
+    )
     values = None
-    for rows, chunk in map_chunks(_values, model, xs, u0):
+    for rows, chunk in map_chunks(_own_values if ours else _values, model, xs):
         chunk = np.asarray(chunk).T
         if values is None:
             values = np.empty((len(xs), chunk.shape[1]), float if level.any() else chunk.dtype)
@@ -44,25 +45,31 @@ def predict(model: Callable[..., Any], xs: Table) -> Float[np.ndarray | Array, "
     return np.add(values, level, out=values) if level.any() else values
 
 
-def map_chunks(
-    function: Callable[..., Any], model: Any, xs: np.ndarray, *args: Any
-) -> Iterator[tuple[slice, Any]]:
-    """Yield the rows of each chunk and `function(model, x, x0, *args)`, where `x0 + x` are its points.
+def map_chunks(function: Callable[..., Any], model: Any, xs: np.ndarray) -> Iterator[tuple[slice, Any]]:
+    """Yield the rows of each chunk and `function(model, x, x0)`, where `x0 + x` are its points.
 
     A short chunk is filled up with its last point to one of a few lengths, so that few need compiling.
     """
     ours = isinstance(model, AbstractModel)
     x0 = model.inputs.origin if ours else ZERO
     origin = locate(x0)
-    longest = _CHUNK_FLOATS // (model.footprint if ours else 256)
-    length = next((n for n in (64, 256, 1024, 4096) if n >= len(xs) or 4 * n > longest), 16384)
+    length = next((length for length in _LENGTHS if length >= len(xs)), _LENGTHS[-1])
+    while length > 256 and length * (model.footprint if ours else 256) > _CHUNK_FLOATS:
+        length //= 4
     for start in range(0, len(xs), length):
-        x = xs[start : start + length] - origin
-        padded = x if len(x) == length else np.pad(x, ((0, length - len(x)), (0, 0)), mode="edge")
-        yield slice(start, start + len(x)), function(model, padded, x0, *args)
+        x = xs[start : start + length]
+        count, x = len(x), x - origin if origin.any() else x
+        if count < length:
+            x = np.concatenate([x, x[-1:].repeat(length - count, 0)])
+        yield slice(start, start + count), function(model, x, x0)
 
 
 @eqx.filter_jit
-def _values(model: Any, x: Array, x0: Origin, u0: Origin) -> Float[Array, "outputs points"]:
+def _values(model: Any, x: Array, x0: Origin) -> Float[Array, "outputs points"]:
     field = as_field(model, x.shape[1])
-    return field.evaluate(field.plan(x, ((),), x0), u0)[()]
+    return field.evaluate(field.plan(x, ((),), x0))[()]
+
+
+@jax.jit
+def _own_values(model: AbstractModel, x: Array, x0: Origin) -> Float[Array, "outputs points"]:
+    return model.evaluate(model.plan(x, ((),), x0), model.outputs.origin)[()]

@@ -9,7 +9,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
 from .._common.devices import AXIS, Devices
+from .._common.field import Plan
 from .._common.jets import Jet, Partials, multiply
+from .._common.numerics import ZERO, Origin
 from ._blend import AbstractBlend
 from ._frame import Frame
 from ._model import AbstractModel
@@ -27,6 +29,9 @@ class SharedBlend(AbstractModel):
     bounded: ClassVar[bool] = True
     is_untrained: ClassVar[bool] = False
 
+    def __init__(self, blend: AbstractBlend, devices: Devices) -> None:
+        self.blend, self.devices = blend, devices
+
     @property
     def inputs(self) -> Frame:
         return self.blend.inputs
@@ -42,6 +47,10 @@ class SharedBlend(AbstractModel):
     @property
     def footprint(self) -> int:
         return self.blend.footprint
+
+    def plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin = ZERO) -> Plan:
+        """Its rounds are its chunks."""
+        return self.whole_plan(x, partials, x0)
 
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
         return z, *self.blend.windows.cover(z, partials)

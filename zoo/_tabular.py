@@ -26,6 +26,12 @@ class Ensemble(AbstractModel):
     bounded: ClassVar[bool] = True
     is_untrained: ClassVar[bool] = False
 
+    def __init__(
+        self, bounds: np.ndarray, groups: tuple[tuple[AbstractModel, ...], ...], shares: np.ndarray
+    ) -> None:
+        self.inputs, self.outputs = Frame(bounds, groups[0][0].dtype), groups[0][0].outputs
+        self.groups, self.shares = groups, jnp.asarray(shares.astype(self.dtype))
+
     @property
     def continuity(self) -> float:
         return min(group[0].continuity for group in self.groups)
@@ -60,6 +66,10 @@ class Tabular(AbstractWrapper):
     linear: Affine
     bounded: ClassVar[bool] = False
     is_untrained: ClassVar[bool] = False
+
+    def __init__(self, bulk: np.ndarray, units: np.ndarray, inner: Ensemble, linear: Affine) -> None:
+        self.inputs, self.outputs = Frame(bulk, inner.dtype), Frame(units, inner.dtype)
+        self.inner, self.linear = inner, linear
 
     @property
     def bounds(self) -> Bounds:

@@ -115,7 +115,7 @@ def test_early_stopping_keeps_its_best_model_through_divergence():
 
 def test_a_chunk_never_calls_the_host():
     from kanzoo.train._split import Unsplit
-from kanzoo.train._step import Task, advance, start
+    from kanzoo.train._step import Task, advance, start
 
     task = Task(poisson(), Unsplit(), optax.with_extra_args_support(ADAM), None, KEY)
     model = FBKAN([1, 3, 1], bounds=LINE.bounds, subdomains=4, key=KEY)

@@ -68,6 +68,9 @@ class Committee(AbstractField):
     folds: int = eqx.field(static=True)
     continuity: ClassVar[float] = 0
 
+    def __init__(self, members: AbstractModel, smoothings: tuple[Smoothing, ...], folds: int) -> None:
+        self.members, self.smoothings, self.folds = members, smoothings, folds
+
     @property
     def in_size(self) -> int:
         return self.members.in_size
@@ -110,6 +113,15 @@ class Rows(AbstractTerm):
     weight: ClassVar[None] = None
     redraws: ClassVar[bool] = True
 
+    def __init__(self, folds: Folds, regime: Regime, dtype: np.dtype) -> None:
+        def padded(*columns: np.ndarray) -> np.ndarray:
+            return np.pad(np.column_stack(columns).astype(dtype), ((0, regime.rows - len(folds.xs)), (0, 0)))
+
+        extras = padded(folds.targets, folds.weights, folds.fold)
+        self.padded = Sample(np.zeros((2, folds.xs.shape[1])), padded(folds.xs), extras)
+        self.count, self.objective = np.array(len(folds.xs), np.int32), folds.objective
+        self.batch, self.folds = regime.batch, folds.turns
+
     @property
     def extent(self) -> np.ndarray:
         return cube(self.padded.offsets.shape[1]).T
@@ -137,10 +149,10 @@ class Rows(AbstractTerm):
 
 def best_members(build: Callable[[Key], AbstractModel], folds: Folds, regime: Regime, key: Key) -> Choice:
     """The smoothing and the step at which the held-out loss is least, and the models then."""
-    shape, held, (key, members_key) = (len(regime.smoothings), folds.count), folds.held, jax.random.split(key)
-    parts = [partition(build(own)) for own in jax.random.split(members_key, folds.count)]
+    shape, held, (key, members_key) = (len(regime.smoothings), folds.turns), folds.held, jax.random.split(key)
+    parts = [partition(build(own)) for own in jax.random.split(members_key, folds.turns)]
     rest, params = parts[0][1], stacked([stacked([params for params, _ in parts])] * shape[0])
-    committee, checks = Committee(eqx.combine(params, rest), regime.smoothings, folds.count), []
+    committee, checks = Committee(eqx.combine(params, rest), regime.smoothings, folds.turns), []
 
     def check(result: Result) -> None:
         chunks = map_chunks(_outputs, result.model, folds.xs[held])
@@ -152,7 +164,8 @@ def best_members(build: Callable[[Key], AbstractModel], folds: Folds, regime: Re
         if not checks or losses.min() < checks[0]:
             checks[:] = losses.min(), losses.argmin(), outputs[losses.argmin(), 0], result
 
-    problem, every = _problem(folds, regime, rest.dtype), math.ceil(regime.steps / _CHECKS)
+    problem = Problem(numbered_box(cube(rest.in_size).T), {"rows": Rows(folds, regime, rest.dtype)})
+    every = math.ceil(regime.steps / _CHECKS)
     options: dict[str, Any] = {"steps": regime.steps, "every": every, "progress": False, "key": key}
     last = fit(committee, problem, _adamw(regime), callbacks=[check], **options)
     if last.status != Status.FINISHED:
@@ -166,21 +179,11 @@ def best_members(build: Callable[[Key], AbstractModel], folds: Folds, regime: Re
     return Choice(members, outputs, regime.smoothings[index], best.steps, last.status == Status.INTERRUPTED)
 
 
-def _problem(folds: Folds, regime: Regime, dtype: np.dtype) -> Problem:
-    def padded(*columns: np.ndarray) -> np.ndarray:
-        return np.pad(np.column_stack(columns).astype(dtype), ((0, regime.rows - len(folds.xs)), (0, 0)))
-
-    inputs = folds.xs.shape[1]
-    sample = Sample(np.zeros((2, inputs)), padded(folds.xs), padded(folds.targets, folds.weights, folds.fold))
-    rows = Rows(sample, np.array(len(folds.xs), np.int32), folds.objective, regime.batch, folds.count)
-    return Problem(numbered_box(cube(inputs).T), {"rows": rows})
-
-
 @cache
 def _adamw(regime: Regime) -> optax.GradientTransformation:
     _, rates, decays = np.array(regime.smoothings).T
 
-    def decayed(update: Array, values: Any) -> Array:
+    def decayed(update: Any, values: Any) -> Array:
         rate, decay = (
             own.astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1)) for own in (rates, decays)
         )
@@ -196,7 +199,7 @@ def _adamw(regime: Regime) -> optax.GradientTransformation:
 
 @cache
 def _low_pass(size: int, waves: float) -> np.ndarray:
-    """It keeps straight lines, and damps k half-waves by 1 / √(1 + (k / waves)⁴), as a smoothing prior does."""
+    """It keeps straight lines, and damps k half-waves by 1 / √(1 + (k / waves)⁴)."""
     differences = np.diff(np.eye(size), min(2, size - 1), axis=0) * (size / (np.pi * waves)) ** 2
     squares, modes = np.linalg.eigh(differences.T @ differences)
     return modes / np.sqrt(1 + np.abs(squares)) @ modes.T

@@ -83,7 +83,7 @@ class Regressor(RegressorMixin, AbstractEstimator):
     """A scikit-learn regressor that scales the table, and chooses capacity and smoothness by validation.
 
     Args:
-        model: Builds a zoo model, as `MLP` or `partial(INN, modes=4)` does. By default, KANs sized to the table.
+        model: Builds a zoo model, as `MLP` or `partial(INN, modes=4)` does. By default, KANs.
         hidden: The widths of the hidden layers, as in `(8, 8)`, or a list of such to choose among.
         steps: The training steps. By default from 400 to 8,000, by the number of rows.
         random_state: Deals the folds, and draws the initial weights and the batches.

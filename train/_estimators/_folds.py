@@ -18,13 +18,13 @@ class Folds(NamedTuple):
     targets: Float[np.ndarray, "rows outputs"]
     weights: Float[np.ndarray, " rows"]
     fold: Int[np.ndarray, " rows"]
-    count: int
+    turns: int
     """How many folds are held out in turn. A long table has more."""
     objective: AbstractObjective
 
     @property
     def held(self) -> np.ndarray:
-        return np.flatnonzero(self.fold < self.count)
+        return np.flatnonzero(self.fold < self.turns)
 
     def losses(
         self, outputs: Float[np.ndarray, "*choices outputs held"]

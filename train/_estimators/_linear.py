@@ -28,7 +28,7 @@ def linear_model(
     @cache
     def validated(power: int) -> tuple[np.ndarray, np.ndarray]:
         outputs = np.empty((targets.shape[1], len(held)))
-        for index in range(folds.count):
+        for index in range(folds.turns):
             own = folds.fold[held] == index
             outputs[:, own] = fitted(fold != index, power) @ unseen[own].T
         return folds.losses(outputs), outputs

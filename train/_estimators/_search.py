@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from ...zoo._frame import Frame
 from ...zoo._mlp import Affine
 from ...zoo._tabular import Ensemble, Tabular
 from ._candidates import Build
@@ -68,14 +67,13 @@ def search(
             choices.append(best_members(build, folds, regime, key))
     predictions = np.array([outputs, *(choice.outputs for choice in choices)])
     shares, dtype = _blend(folds, predictions), choices[0].members[0].dtype
-    matrix, others = jax.device_put([(matrix * shares[0][:, None]).astype(dtype), shares[1:].astype(dtype)])
-    groups = tuple(choice.members for choice in choices)
-    inner = Ensemble(Frame(np.column_stack([low, high]), dtype), groups[0][0].outputs, groups, others)
-    model = Tabular(Frame(bulk, dtype), Frame(units, dtype), inner, Affine(matrix[:, :-1], matrix[:, -1]))
+    groups, matrix = tuple(choice.members for choice in choices), (matrix * shares[0][:, None]).astype(dtype)
+    inner = Ensemble(np.column_stack([low, high]), groups, shares[1:])
+    model = Tabular(bulk, units, inner, Affine(*jax.device_put([matrix[:, :-1], matrix[:, -1]])))
     figures: Any = list(zip(folds.losses(predictions).mean(1).tolist(), shares.mean(1).tolist(), strict=True))
     trials = [
-        Trial(type(choice.members[0]).__name__, *own, choice.smoothing.waves, choice.steps)
-        for choice, own in zip(choices, figures[1:], strict=True)
+        Trial(type(choice.members[0]).__name__, loss, share, choice.smoothing.waves, choice.steps)
+        for choice, (loss, share) in zip(choices, figures[1:], strict=True)
     ]
     return Found(model, [Trial("linear", *figures[0]), *trials], choices[-1].interrupted)
 
@@ -84,7 +82,7 @@ def _blend(
     folds: Folds, predictions: Float[np.ndarray, "parts outputs held"]
 ) -> Float[np.ndarray, "parts outputs"]:
     """Each output's shares, by adding in turn whichever part lowers its held-out loss most."""
-    counts = np.zeros(predictions.shape[:2])
+    counts = np.zeros_like(predictions[..., 0], float)
     for done in range(_ROUNDS):
         blends = (np.einsum("po,pon->on", counts, predictions) + predictions) / (done + 1)
         counts[folds.losses(blends).argmin(0), np.arange(counts.shape[1])] += 1

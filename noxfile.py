@@ -12,7 +12,6 @@ nox.options.reuse_venv = "yes"
 
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
-BENCHMARKS = ["kan-speed", "inn-speed", "solve-speed", "accuracy"]
 
 
 def install(session: nox.Session, *groups: str, gpu: bool = False) -> None:
@@ -71,7 +70,7 @@ def demo(session: nox.Session) -> None:
 def benchmark(session: nox.Session) -> None:
     """Time kanzoo beside other libraries. Further arguments name benchmarks."""
     install(session, "benchmark")
-    session.run("python", "-m", "kanzoo.reports", *(session.posargs or BENCHMARKS))
+    session.run("python", "-m", "kanzoo.reports", *(session.posargs or ["benchmarks"]))
 
 
 @nox.session
@@ -79,14 +78,21 @@ def benchmark_gpu(session: nox.Session) -> None:
     """Run the benchmarks on a GPU."""
     install(session, "benchmark", gpu=True)
     env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # pyinn shares the GPU from a second process.
-    session.run("python", "-m", "kanzoo.reports", *(session.posargs or BENCHMARKS), env=env)
+    session.run("python", "-m", "kanzoo.reports", *(session.posargs or ["benchmarks"]), env=env)
 
 
 @nox.session
 def reports(session: nox.Session) -> None:
-    """Rewrite docs/results.md from the stored results, after rerunning any studies that are named."""
+    """Redraw the tables and figures from the stored results, after rerunning any studies that are named."""
     install(session, "extras")
     session.run("python", "-m", "kanzoo.reports", *session.posargs)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Write docs/api.md from the docstrings."""
+    install(session, "extras")
+    session.run("python", "-m", "kanzoo.reports.reference")
 
 
 @nox.session

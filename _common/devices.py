@@ -98,13 +98,13 @@ class Devices:
 
         return jax.tree.map(fetch, tree) if self.members else tree
 
-    def agreed(self, value: float) -> float:
-        """The first device's value, so that processes whose clocks or disks differ take the same path."""
+    def polled(self, value: float) -> np.ndarray:
+        """Every process's value, in float32 and that of the first device first. Every process must ask."""
         if not self.remote:
-            return value
+            return np.array([value])
         sharding = NamedSharding(self.mesh, PartitionSpec(AXIS))
         values = jax.make_array_from_callback((len(self),), sharding, lambda _: np.array([value], np.float32))
-        return float(np.asarray(_copied(self, values))[0])
+        return np.asarray(_copied(self, values))
 
 
 ALONE = Devices()

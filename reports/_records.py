@@ -3,20 +3,28 @@
 import json
 import os
 import platform
+import re
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
+
+from ..zoo import load, save
 
 RESULTS = Path(__file__).parent / "results"
 
+Record = dict[str, Any]
+"""What one run found, for JSON. A trained model under "trained" is kept in a file of its own."""
+Runs = dict[str, Callable[[], Record]]
 
-def environment(*packages: str) -> dict[str, Any]:
+
+def environment(*packages: str) -> Record:
     """The hardware and the versions in use."""
-    device = jax.devices()[0]
-    cpu = f"{os.cpu_count()} CPU cores ({platform.machine()})"
+    device, cores = jax.devices()[0], getattr(os, "sched_getaffinity", None)
+    count = len(cores(0)) if cores else os.cpu_count()
+    cpu = f"{count} CPU core{'s' * (count != 1)} ({platform.machine()})"
     versions = {name: version(name) for name in ("kanzoo", "jax", "equinox", "optax", *packages)}
     return {
         "hardware": cpu if device.platform == "cpu" else device.device_kind,
@@ -24,16 +32,47 @@ def environment(*packages: str) -> dict[str, Any]:
     }
 
 
-def read(name: str) -> dict[str, Any]:
-    return json.loads(_path(name).read_text("utf-8")) if _path(name).exists() else {}
+def in_float64(run: Callable[[], Record], *packages: str) -> Record:
+    """The switch is global, since some peers call back from threads that `jax.enable_x64` does not reach."""
+    jax.config.update("jax_enable_x64", True)
+    try:
+        return run() | {"dtype": "float64"} | environment(*packages)
+    finally:
+        jax.config.update("jax_enable_x64", False)
 
 
-def store(name: str, entry: str, record: dict[str, Any]) -> None:
-    """Add or replace one entry of a results file, so that a long run keeps what it has finished."""
-    draft = _path(name).with_suffix(".part")
-    draft.write_text(json.dumps(read(name) | {entry: record}, indent=1, ensure_ascii=False) + "\n", "utf-8")
-    draft.replace(_path(name))
-    print(f"{name}: finished {entry}", flush=True)
+def read(name: str) -> dict[str, Record]:
+    return _read(_path(name, RESULTS))
+
+
+def drafted(name: str) -> dict[str, Record]:
+    """The runs that a rerun in progress has finished."""
+    return _read(_path(name, RESULTS).with_suffix(".draft"))
+
+
+def trained(name: str, label: str) -> Any:
+    """The model that a run kept."""
+    return load(RESULTS / read(name)[label]["trained"])
+
+
+def rerun(name: str, runs: Runs, folder: Path = RESULTS) -> None:
+    """Make each run that a draft does not hold yet. The finished draft replaces the stored results."""
+    path = _path(name, folder)
+    records = _read(draft := path.with_suffix(".draft"))
+    for index, (label, run) in enumerate(runs.items()):
+        if label in records:
+            continue
+        if index % 6 == 0:  # Linux allows a process only so many compiled kernels.
+            jax.clear_caches()
+        records[label] = record = environment() | run()
+        if model := record.get("trained"):
+            record["trained"] = f"{path.stem}/{'-'.join(re.findall(r'[A-Za-z0-9]+', label))}.npz"
+            (folder / path.stem).mkdir(exist_ok=True)
+            save(folder / record["trained"], model)
+        _write(draft, records)
+        print(f"{name}: finished {label}", flush=True)
+    _write(path, {label: records[label] for label in runs})
+    draft.unlink()
 
 
 def machines(name: str) -> str:
@@ -42,16 +81,17 @@ def machines(name: str) -> str:
     return f"Measured on {' and '.join(sorted(places))}."
 
 
-def _path(name: str) -> Path:
+def _path(name: str, folder: Path) -> Path:
     """Each kind of device has its own file, so that a GPU run does not replace the CPU's."""
-    return RESULTS / f"{name}.{jax.default_backend()}.json"
+    return folder / f"{name}.{jax.default_backend()}.json"
 
 
-def table(header: list[str], rows: list[list[str]]) -> str:
-    """A Markdown table."""
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+def _read(path: Path) -> dict[str, Record]:
+    return json.loads(path.read_text("utf-8")) if path.exists() else {}
 
 
-def spread(values: list[float], form: str = ".1e") -> str:
-    """The median and the range."""
-    return f"{np.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+def _write(path: Path, records: dict[str, Record]) -> None:
+    """A line for each run."""
+    lines = (json.dumps({label: record}, ensure_ascii=False)[1:-1] for label, record in records.items())
+    path.with_suffix(".part").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+    path.with_suffix(".part").replace(path)

@@ -2,6 +2,7 @@ import ast
 import re
 from pathlib import Path
 
+import jax
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -52,6 +53,24 @@ def test_the_docs_run_and_show_what_they_claim(page, python):
     python("\n".join(["import gc; gc.disable()", *blocks]))
 
 
-def test_the_results_page_shows_the_stored_results(python):
-    code = "from kanzoo.reports.__main__ import *; page = PAGE.read_text('utf-8'); assert '| --- |' in page"
-    python(f"import os; os.environ['JAX_PLATFORMS'] = 'cpu'; {code} and with_current_tables(page) == page")
+def test_the_docs_show_the_stored_results_and_the_docstrings(monkeypatch):
+    from kanzoo.reports import __main__ as reports
+    from kanzoo.reports import reference
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    pages = [page.read_text("utf-8") for page in ROOT.glob("docs/*.md")]
+    assert all(any(f"<!-- {name} -->\n|" in page for page in pages) for name in reports.EXPERIMENTS)
+    assert all(reports.with_current_tables(page) == page for page in pages), "run `nox -s reports`"
+    assert reference.page() == reference.PAGE.read_text("utf-8"), "run `nox -s docs`"
+
+
+def test_the_docs_link_to_what_exists():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (
+                page,
+                anchor,
+            )

@@ -44,9 +44,10 @@ class Checkpoint:
 
     def open(self, fresh: Progress) -> Progress | None:
         """The stored run, which must be the same as the `fresh` one. Without a file, that is written."""
-        if not self._clock.devices.agreed(self._path.exists()):
-            self._write(fresh)
+        if not (seen := self._clock.devices.polled(self._path.exists()))[0]:
+            self._begin(fresh)
             return None
+        self._require_shared(seen)
         header, arrays = read(self._path)
         if "run" not in header:
             raise ValueError(f"{self._path} holds a model, and no checkpoint. Choose another path.")
@@ -84,6 +85,18 @@ class Checkpoint:
             logging.getLogger("kanzoo").warning(f"The checkpoint {self._path} could not be written: {error}")
         ended = self._clock.elapsed
         self._latest, self._due = None, ended + max(_INTERVAL, 20 * (ended - began))
+
+    def _begin(self, fresh: Progress) -> None:
+        try:
+            self._write(fresh)
+        finally:  # The others wait for the file, and all learn if any lacks it.
+            self._clock.devices.polled(0)
+            seen = self._clock.devices.polled(self._path.exists())
+        self._require_shared(seen)
+
+    def _require_shared(self, seen: np.ndarray) -> None:
+        if not seen.all():
+            raise FileNotFoundError(f"Every process must see the checkpoint {self._path}: use a shared disk.")
 
     def _write(self, progress: Progress) -> None:
         (run, watch), arrays = progress, {}

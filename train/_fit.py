@@ -22,6 +22,7 @@ from ._run import Clock, Run
 from ._schedule import GridSchedule
 from ._split import AbstractSplit, Unsplit
 from ._stopping import EarlyStopping
+from ._together import require_same
 from ._units import require_cover
 
 
@@ -81,6 +82,7 @@ def fit(
         methods_of(adapt),
         split,
     )
+    require_same(split.devices, model=model, problem=problem, key=key)
     split.check(model)
     schedule.check(model, steps or math.inf)
     require_cover(model, problem)

@@ -71,6 +71,9 @@ class Joint(AbstractProxy):
     def unknowns(self) -> dict[str, Any]:
         return self.values | {name: self.values[name] * size for name, size in self.units.sizes.items()}
 
+    def lasting_plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin) -> Plan:
+        return self.field.lasting_plan(x, partials, x0)
+
 
 def joined(model: Any, problem: Problem) -> Any:
     """What to train: the model, with the problem's unknowns if it has any."""

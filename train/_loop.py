@@ -14,6 +14,7 @@ from ._result import Result, Status
 from ._run import Run
 from ._schedule import GridSchedule
 from ._stepper import Ending
+from ._together import common_interrupts
 
 Callback = Callable[[Result], Any]
 
@@ -34,10 +35,14 @@ class Loop(NamedTuple):
             # The callbacks have seen this step before.
             progress = self._replace(callbacks=())._checked(stored) if stored.run.result.steps else stored
         try:
-            with tqdm(
-                total=self.steps, initial=progress.run.result.steps, unit="step", disable=not shown
-            ) as bar:
+            with (
+                tqdm(
+                    total=self.steps, initial=progress.run.result.steps, unit="step", disable=not shown
+                ) as bar,
+                common_interrupts(progress.run.clock.devices) as listen,
+            ):
                 while (run := progress.run).going:
+                    listen()
                     if (step := run.result.steps) == self.schedule.due(run) or run.stepper.ending:
                         progress = progress._replace(run=self.schedule.extend(run, self.problem))
                         continue
@@ -58,9 +63,8 @@ class Loop(NamedTuple):
                 error.add_note(f"The first {result.steps} steps of training are in this error's `result`.")
             raise
         finally:
-            # A process that stops alone would wait for ever for the others' part of the state.
-            together = progress.run.result.status not in (Status.RUNNING, Status.INTERRUPTED)
-            if checkpoint and (together or not progress.run.clock.devices.remote):
+            # A process that fails alone would wait for ever for the others' part of the state.
+            if checkpoint and not (progress.run.going and progress.run.clock.devices.remote):
                 checkpoint.flush()
         return self._outcome(progress)
 
@@ -72,7 +76,9 @@ class Loop(NamedTuple):
             return progress
         run = self._measured(run.at(run.stepper.polished()) if ending else run)
         watch, stalled = watch.judge(run.result, run.stepper.horizon < 1) if watch else (None, None)
-        if reason := _call_back(self.callbacks, run.result) or stalled:
+        reason = _call_back(self.callbacks, run.result) or stalled
+        if run.clock.devices.polled(bool(reason)).any():
+            reason = reason or "another process asked for it"
             ending = Ending(Status.STOPPED, f"Stopped at step {run.result.steps}: {reason}.")
         return Progress(run.at(run.stepper.verified()).end(ending) if ending else run, watch)
 

@@ -21,7 +21,8 @@ class Clock(NamedTuple):
 
     @property
     def elapsed(self) -> float:
-        return self.devices.agreed(time.perf_counter() - self.began)
+        """By the first process's clock, so that all take the same steps."""
+        return float(self.devices.polled(time.perf_counter() - self.began)[0])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,9 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
 from .._common.checks import Integer, Table
-from .._common.field import Plan
 from .._common.jets import Jet, Partials, multiply, stretch
-from .._common.numerics import Origin
 from ._barrier import barrier, sum_over
 from ._layer import Which, member
 from ._model import AbstractModel, Sizes, one_each
@@ -41,11 +39,6 @@ class AbstractBlend(AbstractModel):
         return CONTINUITY if max(self.windows.counts) > 1 else math.inf
 
     @property
-    def shortest_chunk(self) -> int:
-        """Each subdomain pads its last tile."""
-        return max(64, 32 * len(self.subdomains.centre))
-
-    @property
     def grading(self) -> dict[int, np.ndarray]:
         return {
             axis: np.asarray(z, float) for axis, z in enumerate(self.windows.centres or ()) if z is not None
@@ -56,10 +49,6 @@ class AbstractBlend(AbstractModel):
         """The (low, high) that each local network spans, in the user's units."""
         centre, radius = np.asarray(self.subdomains.centre, float), np.asarray(self.subdomains.radius, float)
         return np.stack([self.inputs.from_unit(centre + side * radius) for side in (-1, 1)], axis=-1)
-
-    def lasting_plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin) -> Plan:
-        """Routing once saves more than chunks do."""
-        return self.whole_plan(x, partials, x0)
 
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
         subdomains, windows = self.windows.cover(z, partials)

@@ -1,5 +1,6 @@
 """Evaluating a long batch a chunk at a time, inside a compiled program."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from jaxtyping import Array, Float
 from .._common.jets import Jet, Partials
 from .._common.numerics import Origin
 from ._parts import count_parameters
+from ._windows import Windows
 
 _CPU_FLOATS = 2**18
 """What a chunk's largest arrays should hold on a CPU, so that they stay in the cache."""
@@ -51,9 +53,14 @@ def chunked(model: Any, x: Float[Array, "points inputs"], partials: Partials, x0
     floats = _CPU_FLOATS if jax.default_backend() == "cpu" else _GPU_FLOATS
     if (needed := len(x) * model.footprint * len(partials)) < _FEWEST * floats:
         return None
-    if (
-        chunks := min(needed // max(floats, 8 * count_parameters(model)), len(x) // model.shortest_chunk)
-    ) < 3:
+    shortest = 32 * max(2, subdomains_in(model))  # Each subdomain pads its last tile.
+    if (chunks := min(needed // max(floats, 8 * count_parameters(model)), len(x) // shortest)) < 3:
         return None
     padded = jnp.pad(x, ((0, -len(x) % chunks), (0, 0)), "edge")
     return Chunks(padded.reshape(chunks, -1, x.shape[1]), x0, len(x))
+
+
+def subdomains_in(model: Any) -> int:
+    """The most that any blend within a model has."""
+    parts = jax.tree.leaves(model, lambda part: isinstance(part, Windows))
+    return max((math.prod(part.counts) for part in parts if isinstance(part, Windows)), default=1)

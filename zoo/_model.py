@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -16,10 +16,10 @@ from .._common.field import AbstractField, Plan
 from .._common.jets import Jet, Partials, closure, stretch
 from .._common.numerics import ZERO, Bounds, Origin
 from ._barrier import barrier
-from ._chunks import Chunks, chunked
+from ._chunks import Chunks, chunked, subdomains_in
 from ._frame import Frame
 from ._parts import as_dtype
-from ._whole import plain_jet, whole_jet
+from ._whole import is_closed, plain_jet, whole_jet
 
 SLACK = 1e-5
 """A point this far beyond [-1, 1] is on the bound: rounding put it there."""
@@ -36,9 +36,6 @@ class AbstractModel(AbstractField):
     """Whether its parameters are still as they were drawn, so that it has nothing to lose."""
     bounded: eqx.AbstractVar[bool]
     """Whether a point outside the bounds gets the value of the nearest point inside."""
-
-    is_closed: ClassVar[bool] = True
-    """Whether it reads nothing but its own arrays, where a user's function might read a traced value."""
 
     @abc.abstractmethod
     def unit_plan(self, z: Float[Array, "inputs points"], partials: Partials) -> PyTree:
@@ -64,11 +61,6 @@ class AbstractModel(AbstractField):
     def bounds(self) -> Bounds:
         """One (low, high) for each input."""
         return self.inputs.bounds
-
-    @property
-    def shortest_chunk(self) -> int:
-        """The fewest points that it evaluates efficiently."""
-        return 64
 
     @property
     def grading(self) -> dict[int, np.ndarray]:
@@ -100,6 +92,10 @@ class AbstractModel(AbstractField):
         if chunks := chunked(self, x, closure(partials), x0):
             return Plan(partials, chunks)
         return self.whole_plan(x, partials, x0)
+
+    def lasting_plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin) -> Plan:
+        """Routing points to subdomains once saves more than chunks do."""
+        return (self.whole_plan if subdomains_in(self) > 1 else self.plan)(x, partials, x0)
 
     def whole_plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin) -> Plan:
         z, slopes = self.to_unit(x, x0)
@@ -137,7 +133,7 @@ def _value(model: AbstractModel, x: Array) -> Array:
 
 @partial(jax.jit, static_argnums=2)
 def _jet(model: AbstractModel, x: Array, partials: Partials) -> Jet:
-    return (whole_jet if model.is_closed and len(x) else plain_jet)(model, x, partials)
+    return (whole_jet if is_closed(model) and x.shape[0] != 0 else plain_jet)(model, x, partials)
 
 
 def frames(in_size: int, out_size: int, bounds: Table, dtype: Any) -> tuple[Frame, Frame]:

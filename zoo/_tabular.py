@@ -15,6 +15,9 @@ from ._mlp import Affine
 from ._model import AbstractModel
 from ._wrappers import AbstractWrapper
 
+_WIDEST = 1e3
+"""No column spans more than this after arsinh. A wider range marks one that was constant."""
+
 
 class Ensemble(AbstractModel):
     """A weighted sum of the means of some groups of models. Those of a group share their first grids."""
@@ -74,7 +77,8 @@ class Tabular(AbstractWrapper):
     @property
     def bounds(self) -> Bounds:
         """The range of the rows that it was fitted to. Beyond them, only the linear part varies."""
-        return tuple(map(tuple, self.inputs.from_unit(np.sinh(self.inner.bounds).T).T.tolist()))
+        z = np.sinh(np.where(np.diff(self.inner.bounds) > _WIDEST, [-1, 1], self.inner.bounds))
+        return tuple(map(tuple, self.inputs.from_unit(z.T).T.tolist()))
 
     def embed(self, z: Float[Array, " inputs"]) -> Float[Array, " inner_inputs"]:
         return jnp.arcsinh(z)

@@ -14,10 +14,20 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, Float
 
+from .._common.activations import name_of
 from .._common.jets import Jet, Partials, total
+from . import kernels
+from ._parts import fields_of
 
 _MOST_PARTIALS = 45
 """This holds a Hessian in eight inputs. A longer jet would cost more than the directions asked for."""
+
+
+def is_closed(part: Any) -> bool:
+    """Whether it holds no function of a user's, which might read a traced value unseen by the primitive."""
+    if isinstance(part, eqx.Module | tuple):
+        return all(map(is_closed, part if isinstance(part, tuple) else fields_of(part).values()))
+    return not callable(part) or bool(name_of(part)) or getattr(part, "__module__", None) == kernels.__name__
 
 
 def plain_jet(model: Any, x: Float[Array, "points inputs"], partials: Partials) -> Jet:
@@ -45,7 +55,8 @@ def _shapes(x: Any, *_: Any, form: tuple, partials: Partials) -> list[Any]:
 
 
 def _batch(arguments: Any, axes: Any, **options: Any) -> tuple[Any, list[int]]:
-    if any(axis is not None for axis in axes[1:]):
+    sizes = arguments[0].shape  # Under `jax.export` one may be symbolic.
+    if any(axis is not None for axis in axes[1:]) or not all(isinstance(n, int) and n for n in sizes):
         values = jax.vmap(partial(_evaluate, **options), tuple(axes))(*arguments)
     else:
         x = jnp.moveaxis(arguments[0], axes[0], 0)

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import product as combinations
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -86,7 +86,6 @@ class Constrained(AbstractWrapper):
     frame: Frame
     """That of the transform's points, which a wrapper around this one leaves alone."""
     transform: Callable[[Array, Array], Any] = eqx.field(static=True)
-    is_closed: ClassVar[bool] = False
 
     @checked
     def __init__(self, model: AbstractModel, transform: Callable[[Array, Array], Any]) -> None:

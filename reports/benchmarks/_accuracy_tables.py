@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._records import spread, table
+from .._tables import spread, table
 from ._accuracy_cases import CONTESTS, RESCALINGS, TESTS, T
 
 Record = dict[str, Any]

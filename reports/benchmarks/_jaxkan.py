@@ -20,6 +20,9 @@ from ..._common.jets import Jet, Partial, Partials, total
 from ..._common.numerics import ZERO, Origin
 from ...problems import Problem
 from ...zoo._barrier import barrier
+from ...zoo._parts import replace
+from ._jobs import Network
+from ._shapes import Shape
 from ._timing import Timing, timing
 
 
@@ -27,6 +30,10 @@ class SetUp(NamedTuple):
     layer: str
     without_ynn: bool
     """XLA's YNNPACK kernels slow some of jaxKAN's layers down, so it is timed with them off too."""
+
+    @property
+    def options(self) -> dict[str, Any] | None:
+        return {"xla_cpu_experimental_ynn_fusion_type": ""} if self.without_ynn else None
 
     def __str__(self) -> str:
         return f"{self.layer} layers" + ", YNNPACK off" * self.without_ynn
@@ -77,15 +84,59 @@ class Stack(AbstractField):
         return jet
 
 
-def _stack(problem: Problem, count: int, degree: int, layer: str) -> Stack:
-    parts = [
-        nnx.split(KAN([2, 10, 1], layer, {"k": degree, "G": 5}, seed), nnx.Param, ...)
-        for seed in range(count**2)
-    ]
-    params, rest = jax.tree.map(lambda *leaves: jnp.stack(leaves), *(part[1:] for part in parts))
-    low, high = np.array(problem.bounds).T
-    centres = np.stack(np.meshgrid(*np.linspace(low, high, count).T), axis=-1).reshape(-1, 2)
-    return Stack(params, rest, centres, 1.9 * (high - low) / (2 * (count - 1)), parts[0][0])
+def _stack(bounds: Any, widths: Any, grid: int, count: int, degree: int, layer: str) -> Stack:
+    """The networks start as copies of one, which costs a step nothing and saves a minute of building."""
+    graph, *parts = nnx.split(KAN(list(widths), layer, {"k": degree, "G": grid}, 0), nnx.Param, ...)
+    params, rest = jax.tree.map(lambda leaf: jnp.stack([leaf] * count ** len(bounds)), parts)
+    low, high = np.array(bounds).T
+    centres = np.stack(np.meshgrid(*np.linspace(low, high, count).T), axis=-1).reshape(-1, len(bounds))
+    return Stack(params, rest, centres, 1.9 * (high - low) / (2 * (count - 1)), graph)
+
+
+def _kan(shape: Shape, layer: str) -> Any:
+    return KAN(list(shape.widths), layer, {"k": 3, "G": shape.grid}, 0)
+
+
+def _split(shape: Shape, layer: str) -> tuple[Any, Any]:
+    """The parameters, and the function of them and a batch. One subdomain is a plain KAN."""
+    if shape.subdomains > 1:
+        stack = _stack([(-1, 1)] * shape.widths[0], shape.widths, shape.grid, shape.subdomains, 3, layer)
+        return stack.params, lambda params, xs: replace(stack, params=params).batched(xs).T
+    graph, params, rest = nnx.split(_kan(shape, layer), nnx.Param, ...)
+    return params, lambda params, xs: nnx.merge(graph, params, rest)(xs)
+
+
+def network(shape: Shape, set_up: SetUp) -> Network:
+    params, apply = _split(shape, set_up.layer)
+    leaves, structure = jax.tree.flatten(params)
+
+    def batched(leaves: list[Array], xs: Array) -> Array:
+        return apply(structure.unflatten(leaves), xs)
+
+    def laplacian(leaves: list[Array], xs: Array) -> Array:
+        def second(along: Array) -> Array:
+            return jax.jvp(lambda xs: jax.jvp(partial(batched, leaves), (xs,), (along,))[1], (xs,), (along,))[
+                1
+            ]
+
+        return total(second(jnp.zeros_like(xs).at[:, axis].set(1)) for axis in range(xs.shape[1]))
+
+    return Network(leaves, batched, laplacian, set_up.options)
+
+
+def extender(shape: Shape, xs: np.ndarray, layer: str = "spline") -> Any:
+    model = _kan(shape, layer)
+
+    def extend() -> Any:
+        (copy := nnx.clone(model)).update_grids(jnp.asarray(xs), 2 * shape.grid)
+        return nnx.state(copy)
+
+    return extend
+
+
+def predictor(shape: Shape, xs: np.ndarray) -> Any:
+    own = network(shape, SetUp("spline", False))
+    return partial(jax.jit(own.batched), own.params, xs)
 
 
 def time_steps(
@@ -93,7 +144,7 @@ def time_steps(
 ) -> tuple[Timing, float]:
     """The time per Adam step, and from building the model to the end of the first step."""
     began = time.perf_counter()
-    stack, optimiser = _stack(problem, count, degree, set_up.layer), optax.adam(rate)
+    stack, optimiser = _stack(problem.bounds, [2, 10, 1], 5, count, degree, set_up.layer), optax.adam(rate)
 
     def loss(params: Any, key: Array) -> Array:
         model = eqx.tree_at(lambda stack: stack.params, stack, params)
@@ -105,8 +156,7 @@ def time_steps(
         updates, state = optimiser.update(grad, state)
         return (optax.apply_updates(params, updates), state), value
 
-    options = {"xla_cpu_experimental_ynn_fusion_type": ""} if set_up.without_ynn else None
-    block = jax.jit(partial(jax.lax.scan, step), compiler_options=options)
+    block = jax.jit(partial(jax.lax.scan, step), compiler_options=set_up.options)
     carry, stamps, losses = (stack.params, optimiser.init(stack.params)), [], []
     for keys in jax.random.split(jax.random.key(0), (blocks, every)):
         carry, values = block(carry, keys)

@@ -1,6 +1,8 @@
 """Timing `fit`, and peers, in the same way."""
 
+import math
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +17,23 @@ class Timing(NamedTuple):
 
     fastest: float
     median: float
+
+
+class Cost(NamedTuple):
+    seconds: float
+    """The least that a call took."""
+    first: float
+    """What the first took, which compiles."""
+
+
+def cost(call: Callable[[], Any], seconds: float = 0.2) -> Cost:
+    """Call once, and then again for about that many seconds."""
+    times: list[float] = []
+    while not times or sum(times[1:]) < seconds:
+        began = time.perf_counter()
+        jax.block_until_ready(call())
+        times.append(time.perf_counter() - began)
+    return Cost(min(times[1:], default=math.inf), times[0])
 
 
 def timing(stamps: list[float], steps: int) -> Timing:

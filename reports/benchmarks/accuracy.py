@@ -1,10 +1,8 @@
 """The default `fit` against the clock: beside jinns' natural gradient, and the FBKAN paper's errors."""
 
-import multiprocessing
-import resource
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,7 +11,7 @@ import numpy as np
 from ...problems import Problem, catalogue
 from ...train import Result, fit
 from ...zoo import count_parameters
-from .._records import environment, read, store
+from .._records import Record, Runs, drafted, in_float64, read
 from ._accuracy_cases import (
     CONTESTS,
     LARGE,
@@ -26,7 +24,8 @@ from ._accuracy_cases import (
     helmholtz,
     rescaled_helmholtz,
 )
-from ._accuracy_tables import Record, error_of, tables, thinned
+from ._accuracy_tables import error_of, tables, thinned
+from ._processes import apart, peak_gigabytes
 
 NAME = "accuracy"
 SEEDS = (0, 1, 2)
@@ -66,53 +65,46 @@ def _rival(problem: Problem, set_up: tuple[Any, ...], seed: int) -> Record:
 
 
 def _large() -> Record:
-    """It runs in a process of its own, whose peak memory is then its own."""
     with jax.enable_x64():
-        run = _train(helmholtz(4, 4), LARGE, 0, steps=5)
-    return run | {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
+        return _train(helmholtz(4, 4), LARGE, 0, steps=5) | {"peak GB": peak_gigabytes()}
 
 
-def _contest(name: str) -> None:
-    make, set_up, entries = CONTESTS[name]
-    _keep(f"{name}: jinns", rivals := _cold(_rival, make(), set_up))
-    goal = float(np.median([error_of(run) for run in rivals]))
-    for shape, marks in entries:
-        (first, _), (last, share) = marks[0], marks[-1]
-        runs = _cold(_train, make(), shape, enough=(first * T, goal * (share or 0)), time_limit=last * T)
-        _keep(f"{name}: {shape.label}", runs)
+def _contender(name: str, shape: Shape, marks: Any) -> list[Record]:
+    goal = float(np.median([error_of(run) for run in drafted(NAME)[f"{name}: jinns"]["runs"]]))
+    (first, _), (last, share) = marks[0], marks[-1]
+    return _cold(
+        _train, CONTESTS[name][0](), shape, enough=(first * T, goal * (share or 0)), time_limit=last * T
+    )
 
 
-def _paper_test(name: str) -> None:
-    make, shape, target = TESTS[name]
-    _keep(f"{name}: {shape.label}", _cold(_train, make(), shape, enough=(0, target / 10), time_limit=2 * T))
+def _paper_test(make: Callable[[], Problem], shape: Shape, target: float) -> list[Record]:
+    return _cold(_train, make(), shape, enough=(0, target / 10), time_limit=2 * T)
 
 
-def _checks() -> None:
-    noisy = (catalogue.chirp(points=600, noise=0.181, key=jax.random.key(seed)) for seed in range(10))
-    _keep("noisy", [_train(problem, NOISY, seed) for seed, problem in enumerate(noisy)])
-    _keep("seeds", [_train(helmholtz(4, 4), SMOOTH, seed, steps=50) for seed in range(10)])
-    rescaled = (rescaled_helmholtz(*sizes) for sizes in RESCALINGS.values())
-    _keep("rescaled", [_train(problem, SMOOTH, 0, steps=50) for problem in rescaled])
+def _noisy(seed: int) -> Record:
+    return _train(catalogue.chirp(points=600, noise=0.181, key=jax.random.key(seed)), NOISY, seed)
 
 
-def _keep(entry: str, runs: list[Record]) -> None:
-    store(NAME, entry, {"runs": runs, "dtype": "float64", "seeds": len(runs)} | environment("jinns"))
+def runs() -> Runs:
+    groups: dict[str, Callable[[], list[Record]]] = {"large": lambda: [apart(_large)]}
+    for name, (make, set_up, entries) in CONTESTS.items():
+        groups[f"{name}: jinns"] = lambda make=make, set_up=set_up: _cold(_rival, make(), set_up)
+        groups |= {f"{name}: {entry[0].label}": partial(_contender, name, *entry) for entry in entries}
+    groups |= {
+        f"{n}: {test[1].label}": partial(_paper_test, *test) for n, test in TESTS.items() if n not in CONTESTS
+    }
+    groups |= {
+        "noisy": lambda: list(map(_noisy, range(10))),
+        "seeds": lambda: [_train(helmholtz(4, 4), SMOOTH, seed, steps=50) for seed in range(10)],
+        "rescaled": lambda: [
+            _train(rescaled_helmholtz(*by), SMOOTH, 0, steps=50) for by in RESCALINGS.values()
+        ],
+    }
 
+    def record(group: Callable[[], list[Record]]) -> Record:
+        return {"runs": (done := group()), "seeds": len(done)}
 
-def rerun() -> None:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        _keep("large", [pool.submit(_large).result()])
-    # jinns calls back from other threads, which `jax.enable_x64` does not reach.
-    jax.config.update("jax_enable_x64", True)
-    try:
-        for name in CONTESTS:
-            _contest(name)
-        for name in TESTS:
-            if name not in CONTESTS:
-                _paper_test(name)
-        _checks()
-    finally:
-        jax.config.update("jax_enable_x64", False)
+    return {label: partial(in_float64, partial(record, group), "jinns") for label, group in groups.items()}
 
 
 def report() -> str:

@@ -1,8 +1,7 @@
 """An epoch of the INN paper's 2,500-parameter case beside pyinn, and prediction against the segments."""
 
-import multiprocessing
 import timeit
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,23 +9,22 @@ import numpy as np
 
 from ...problems import Data, Problem, catalogue
 from ...zoo import predict
-from .._records import environment, read, store, table
+from .._records import Record, Runs, environment, read
+from .._tables import table
 from ..studies.inn import ADAM, BATCH, papers_inn
 from . import _pyinn
+from ._processes import apart
 from ._timing import Timing, time_fit
 
 NAME = "inn-speed"
 
 
-def _epoch(problem: Problem, float64: bool) -> dict[str, Any]:
+def _epoch(float64: bool) -> dict[str, Any]:
+    problem = catalogue.engineering(key=jax.random.key(0))
     parts = [part for part in (problem.terms["data"], problem.reference) if isinstance(part, Data)]
     train, test = (np.hstack([part.xs, part.ys]) for part in parts)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        seconds = pool.submit(_pyinn.time_epochs, train, test, 8, float64).result()
-    steps, unmeasured = (
-        len(train) // BATCH,
-        Problem(problem.domain, problem.terms),
-    )  # pyinn validates nothing here.
+    seconds, steps = apart(_pyinn.time_epochs, train, test, 8, float64), len(train) // BATCH
+    unmeasured = Problem(problem.domain, problem.terms)  # pyinn validates nothing here.
     with jax.enable_x64(float64):
         model = papers_inn(4, 10, jax.random.key(0))
         ours, _ = time_fit(model, unmeasured, ADAM, blocks=20, every=steps, batch_size=BATCH)
@@ -34,20 +32,21 @@ def _epoch(problem: Problem, float64: bool) -> dict[str, Any]:
     return {"epoch": {"kanzoo": Timing(*(steps * time for time in ours))._asdict(), "pyinn": peer._asdict()}}
 
 
-def _prediction(xs: np.ndarray) -> dict[str, Any]:
+def _prediction(points: int) -> dict[str, Any]:
+    xs = np.random.default_rng(0).random((points, 10))
     models = {segments: papers_inn(segments, 10, jax.random.key(0)) for segments in (10, 1000)}
     return {
         "prediction": {n: min(timeit.repeat(lambda m=m: predict(m, xs), number=1)) for n, m in models.items()}
     }
 
 
-def rerun() -> None:
-    problem, settings = catalogue.engineering(key=jax.random.key(0)), {"seed": 0} | environment("pyinn")
-    for dtype in ("float32", "float64"):
-        store(NAME, dtype, _epoch(problem, dtype == "float64") | {"dtype": dtype} | settings)
-    for points in (1000, 1_000_000):
-        xs = np.random.default_rng(0).random((points, 10))
-        store(NAME, f"{points:,} points", _prediction(xs) | {"dtype": "float32"} | settings)
+def runs() -> Runs:
+    def record(measure: Any, subject: Any, dtype: str) -> Record:
+        return measure(subject) | {"dtype": dtype, "seed": 0} | environment("pyinn")
+
+    return {dtype: partial(record, _epoch, dtype == "float64", dtype) for dtype in ("float32", "float64")} | {
+        f"{points:,} points": partial(record, _prediction, points, "float32") for points in (1000, 1_000_000)
+    }
 
 
 def report() -> str:

@@ -1,6 +1,7 @@
 """An Adam step of the FBKAN paper's FBKAN-1, beside jaxKAN, and how it scales with the subdomains."""
 
 import time
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +12,8 @@ from ..._common.checks import Key
 from ...problems import AbstractSampler, Fixed, Problem, Uniform, catalogue
 from ...train import fit
 from ...zoo import FBKAN
-from .._records import environment, read, store, table
+from .._records import Record, Runs, environment, read
+from .._tables import table
 from ._timing import time_fit
 
 NAME = "kan-speed"
@@ -85,12 +87,14 @@ def _scaling(sampler: AbstractSampler) -> dict[str, Any]:
     return {"scaling": {name: speed._asdict() for name, speed in timings.items()}}
 
 
-def rerun() -> None:
-    settings = {"dtype": "float32", "seed": 0} | environment("jaxkan")
-    for case in _cases():
-        store(NAME, case.name, _compare(case) | settings)
-    for label, sampler in {"uniform": Uniform(), "clustered": Clustered()}.items():
-        store(NAME, label, _scaling(sampler) | settings)
+def runs() -> Runs:
+    def record(measure: Any, subject: Any) -> Record:
+        return measure(subject) | {"dtype": "float32", "seed": 0} | environment("jaxkan")
+
+    samplers = {"uniform": Uniform(), "clustered": Clustered()}
+    return {case.name: partial(record, _compare, case) for case in _cases()} | {
+        label: partial(record, _scaling, sampler) for label, sampler in samplers.items()
+    }
 
 
 def report() -> str:

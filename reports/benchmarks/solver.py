@@ -1,10 +1,7 @@
 """`solve` beside scikit-fem on Helmholtz, and a parametric heat solve beside single runs of diffrax."""
 
-import multiprocessing
-import resource
 import timeit
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 from typing import Any
@@ -18,11 +15,12 @@ from ..._common.numerics import relative_distance, scattered
 from ...problems import Box, Dirichlet, Point, Problem, Solution, Weak, catalogue
 from ...train import relative_error, solve
 from ...zoo import BSplines, Full, Linear, predict
-from .._records import environment, read, store, table
+from .._records import Record, Runs, in_float64, read
+from .._tables import table
 from ..studies.galerkin import inn
+from ._processes import apart, peak_gigabytes
 
 NAME = "solve-speed"
-Record = dict[str, Any]
 _PARAMETERS = [(1.2, 180.0), (2.5, 150.0), (3.8, 110.0)]
 
 
@@ -110,7 +108,6 @@ def _solved(problem: Problem, tolerance: float) -> Any:
 
 
 def _parametric(rows: np.ndarray, truths: np.ndarray) -> Record:
-    """It runs in a process of its own, whose peak memory is then its own."""
     jax.config.update("jax_enable_x64", True)
     problem, uneven = catalogue.heated_cube(), catalogue.heated_cube(0.1 + 0.8 * scattered(16, 2))
     record: Record = {"first": _seconds(partial(_solved, problem, 1e-2), 1)}
@@ -121,7 +118,7 @@ def _parametric(rows: np.ndarray, truths: np.ndarray) -> Record:
         if max(errors) <= 1e-2:
             break
     record["seconds"] = _seconds(partial(_solved, problem, record["tolerance"]))
-    record["peak GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    record["peak GB"] = peak_gigabytes()
     model, seconds = _solved(uneven, 1e-2), _seconds(partial(_solved, uneven, 1e-2))
     return record | {"uneven": [seconds, model.values.modes[0], relative_error(model, uneven)]}
 
@@ -132,8 +129,7 @@ def _heat() -> Record:
     xs = scattered(8192, 3)
     fine, coarse = ([at(temperatures(n, n // 2, False, *p), xs) for p in _PARAMETERS] for n in (96, 64))
     rows = np.array([[np.c_[xs, np.tile([t, *p], (len(xs), 1))] for t in TIMES] for p in _PARAMETERS])
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        ours = pool.submit(_parametric, rows.reshape(3, -1, 6), np.reshape(fine, (3, -1))).result()
+    ours = apart(_parametric, rows.reshape(3, -1, 6), np.reshape(fine, (3, -1)))
     record = {"kanzoo": ours, "reference's change": max(map(relative_distance, coarse, fine))}
     for name, implicit in (("implicit SDIRK", True), ("stabilised RKC", False)):
         for segments, steps in product(range(20, 64, 4), (4, 8, 12, 16)):
@@ -150,15 +146,16 @@ def _heat() -> Record:
     return record
 
 
-def rerun() -> None:
-    settings = {"dtype": "float64"} | environment("scikit-fem", "diffrax")
+def runs() -> Runs:
     first, second = SOLUTIONS.items()
-    with jax.enable_x64():
-        store(
-            NAME, "heat", _heat() | settings
-        )  # First, since a new process starts with this one's peak memory.
-        for (name, solution), goal in [(first, 1e-6), (first, 1e-10), (second, 1e-6)]:
-            store(NAME, f"{name} to {goal:.0e}", _helmholtz(solution, goal) | settings)
+    cases = {
+        f"{name} to {goal:.0e}": partial(_helmholtz, solution, goal)
+        for (name, solution), goal in [(first, 1e-6), (first, 1e-10), (second, 1e-6)]
+    }
+    return {
+        name: partial(in_float64, run, "scikit-fem", "diffrax")
+        for name, run in ({"heat": _heat} | cases).items()
+    }
 
 
 def report() -> str:

@@ -25,7 +25,8 @@ from ...zoo import (
     count_parameters,
     graded_nodes,
 )
-from .._records import environment, read, spread, store, table
+from .._records import Record, Runs, in_float64, read
+from .._tables import spread, table
 
 NAME = "equations"
 SEEDS = range(3)
@@ -138,8 +139,8 @@ TRIALS = {
 }
 
 
-def _run(entry: str, pose: Callable[[Key], Problem], build: Build, **options: Any) -> None:
-    runs = []
+def _run(pose: Callable[[Key], Problem], build: Build, **options: Any) -> Record:
+    record: Record = {"runs": []}
     for seed in SEEDS:
         data_key, model_key, key = jax.random.split(jax.random.key(seed), 3)
         problem = pose(data_key)
@@ -149,26 +150,25 @@ def _run(entry: str, pose: Callable[[Key], Problem], build: Build, **options: An
         model = build(bounds=problem.bounds, key=model_key)
         result = fit(model, problem, progress=False, key=key, **options)
         error = abs(result.unknowns["k"] / 0.1 - 1) if result.unknowns else result.error
-        runs.append(
+        record["runs"].append(
             {"error": error, "seconds": time.perf_counter() - began, "status": result.status, "seed": seed}
         )
-        record = {"runs": runs, "parameters": count_parameters(model), "dtype": model.dtype.name}
-        store(NAME, entry, record | environment())
+        record |= {"parameters": count_parameters(model), "dtype": model.dtype.name}
+    return record
 
 
-def run(name: str) -> None:
-    if name in TARGETS:
-        with jax.enable_x64():
-            return _run(name, TARGETS[name].problem, TARGETS[name].build)
-    problem, steps, variants = TRIALS[name]
-    for label, (build, adapt) in variants.items():
-        options = {"optimiser": scheduled_adam(steps), "steps": steps, "every": steps, "adapt": adapt}
-        _run(f"{name}: {label}", lambda _: problem(), build, **options)
+def runs() -> Runs:
+    def trial(case: Trial, build: Build, adapt: Any) -> Record:
+        options = {"optimiser": scheduled_adam(case.steps), "steps": case.steps, "every": case.steps}
+        return _run(lambda _: case.problem(), build, adapt=adapt, **options)
 
-
-def rerun() -> None:
-    for name in (*TARGETS, *TRIALS):
-        run(name)
+    return {
+        n: partial(in_float64, partial(_run, target.problem, target.build)) for n, target in TARGETS.items()
+    } | {
+        f"{name}: {label}": partial(trial, case, *variant)
+        for name, case in TRIALS.items()
+        for label, variant in case.variants.items()
+    }
 
 
 def report() -> str:

@@ -1,5 +1,6 @@
 """How often a sparse KAN gives back the formula behind its samples."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,7 +13,8 @@ from ...problems import Box, Data, Problem
 from ...train import Sparsity, fit
 from ...zoo import KAN, prune
 from .._formula import formula
-from .._records import environment, read, store, table
+from .._records import Record, Runs, environment, read
+from .._tables import table
 
 NAME = "formulas"
 SEEDS = range(5)
@@ -38,16 +40,18 @@ def recover(function: Any, seed: int) -> dict[str, Any]:
     return {"formula": str(expression), "error": error}
 
 
-def rerun() -> None:
-    for name, function in FUNCTIONS.items():
-        runs = [recover(function, seed) | {"seed": seed} for seed in SEEDS]
-        store(NAME, name, {"runs": runs, "dtype": "float32"} | environment("sympy"))
+def runs() -> Runs:
+    def record(function: Any) -> Record:
+        found = [recover(function, seed) | {"seed": seed} for seed in SEEDS]
+        return {"runs": found, "dtype": "float32"} | environment("sympy")
+
+    return {name: partial(record, function) for name, function in FUNCTIONS.items()}
 
 
 def report() -> str:
     rows = [
-        [name, f"{sum(run['error'] < 1e-5 for run in runs)} of {len(runs)}", f"`{runs[0]['formula']}`"]
+        [name, f"{sum(run['error'] < 1e-5 for run in found)} of {len(found)}", f"`{found[0]['formula']}`"]
         for name in FUNCTIONS
-        for runs in [read(NAME)[name]["runs"]]
+        for found in [read(NAME)[name]["runs"]]
     ]
     return table(["Function", "Recovered", "Seed 0"], rows)

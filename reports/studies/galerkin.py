@@ -2,19 +2,25 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
+from matplotlib.figure import Figure
 
 from ..._common.numerics import relative_distance, scattered
 from ...problems import Box, Dirichlet, Initial, Point, Problem, Residual, Solution, Weak, catalogue
 from ...problems.catalogue._heat import DEPTH, SPEED, beam
-from ...train import calibrate, fit, solve
+from ...train import EarlyStopping, calibrate, fit, solve
 from ...zoo import CP, INN, MLP, BSplines, Full, Linear, MeshINN, Patch, count_parameters, predict
-from .._records import environment, read, spread, store, table
+from .._records import Record, Runs, in_float64, read
+from .._style import COLOURS, DASHES, labelled, panels
+from .._tables import spread, table
 from ._convergence import error_in, gauss_points, h1, holed_square, manufactured, rate, strain_energy
+from .inn import BATCH, papers_mlp
 
 NAME = "galerkin"
 Rows = list[list[str]]
@@ -39,24 +45,44 @@ def figure_4b() -> Rows:
     return [["Relative H¹ error", *(f"{n} segments" for n in sizes), "Rate"], *rows]
 
 
-def pinn() -> Rows:
+def _pinn_rows(title: str, widths: tuple[int, ...], train: Callable[..., Any], **points: Any) -> Rows:
     weak: Any = catalogue.bumps()
     box, rows = weak.domain, []
 
     def equation(u: Solution, p: Point) -> Any:
         return u.d("x", "x") - jax.grad(jax.grad(lambda x: weak.reference(Point(box.names, (x,), None))))(p.x)
 
-    problem = Problem(box, {"pde": Residual(equation), "ends": weak.terms["ends"]})
-    for width in (10, 21, 42, 85, 170):
-        errors, began = [], time.perf_counter()
-        for key in map(jax.random.key, range(3)):
-            model = MLP([1, width, 1], bounds=box.bounds, activation=jax.nn.sigmoid, frequency=3, key=key)
-            model = fit(model, problem, progress=False, key=key).model
-            errors.append(error_in(h1, model, weak, *gauss_points([np.linspace(0, 10, 257)], 8)))
+    ends = Dirichlet(0.0, on=box.boundary, points=[0.0, 10.0], weight=5) if points else weak.terms["ends"]
+    problem = Problem(box, {"pde": Residual(equation, **points), "ends": ends})
+    for width in widths:
+        began, gauss = time.perf_counter(), gauss_points([np.linspace(0, 10, 257)], 8)
+        errors = [
+            error_in(h1, train(width, problem, jax.random.key(seed)), weak, *gauss) for seed in range(3)
+        ]
         rows.append(
             [str(width), str(3 * width + 1), spread(errors), f"{(time.perf_counter() - began) / 3:.1f} s"]
         )
-    return [["PINN's width", "Parameters", "Relative H¹ error", "Time"], *rows]
+    return [[title, "Parameters", "Relative H¹ error", "Time"], *rows]
+
+
+def pinn() -> Rows:
+    def train(width: int, problem: Problem, key: Any) -> Any:
+        model = MLP([1, width, 1], bounds=problem.bounds, activation=jax.nn.sigmoid, frequency=3, key=key)
+        return fit(model, problem, progress=False, key=key).model
+
+    return _pinn_rows("PINN's width", (10, 21, 42, 85, 170), train)
+
+
+def papers_pinn() -> Rows:
+    epoch, adam = 10_000 // BATCH, optax.adam(0.1)
+    options: Any = {"steps": 2000 * epoch, "every": 10 * epoch, "batch_size": BATCH, "progress": False}
+
+    def train(width: int, problem: Problem, key: Any) -> Any:
+        model, enough = papers_mlp([1, width, 1], problem.bounds, key, 1), EarlyStopping(target=1e-4)
+        return fit(model, problem, adam, early_stopping=enough, key=key, **options).model
+
+    title = "PINN's width, the paper's protocol"
+    return _pinn_rows(title, (8, 16, 32, 64, 128), train, points=10 * scattered(10_000, 1), weight=0.5)
 
 
 def elasticity_error(order: int, core: Any, segments: int) -> float:
@@ -195,21 +221,47 @@ def calibration() -> Rows:
     return [header, *([name, *(f"{100 * share:.3g}%" for share in shares)] for name, shares in rows.items())]
 
 
-CASES: list[Callable[[], Rows]] = [figure_4b, pinn, elasticity, rod, poisson, laser, hole, calibration]
+CASES: list[Callable[[], Rows]] = [
+    figure_4b,
+    papers_pinn,
+    pinn,
+    elasticity,
+    rod,
+    poisson,
+    laser,
+    hole,
+    calibration,
+]
 
 
-def run(case: Callable[[], Rows]) -> None:
-    with jax.enable_x64():
-        store(
-            NAME, case.__name__, {"table": case(), "dtype": "float64", "seed": 0} | environment("scikit-fem")
-        )
+def _record(case: Callable[[], Rows]) -> Record:
+    return {"table": case(), "seed": 0}
 
 
-def rerun() -> None:
-    for case in CASES:
-        run(case)
+def runs() -> Runs:
+    return {case.__name__: partial(in_float64, partial(_record, case), "scikit-fem") for case in CASES}
+
+
+def quick() -> Runs:
+    return {"Q = 1": partial(in_float64, lambda: {"error": bumps_error(Linear(), 32)})}
 
 
 def report() -> str:
     tables = (read(NAME)[case.__name__]["table"] for case in CASES)
     return "\n\n".join(table(rows[0], rows[1:]) for rows in tables)
+
+
+def figures() -> dict[str, Figure]:
+    (figure, ax), stored = panels(1, 1, 6, 4.2), read(NAME)
+    header, *rows = stored["figure_4b"]["table"]
+    sizes = [int(cell.split()[0]) + 1 for cell in header[1:-1]]
+    for (name, *errors, slope), marker in zip((rows[index] for index in (0, 3, 4, 5)), "os^D", strict=True):
+        label = f"INN, {name}: rate {slope}"
+        ax.plot(sizes, np.array(errors, float), color=COLOURS["INN"], marker=marker, label=label)
+    for (case, label), dash in zip(
+        {"papers_pinn": "its protocol", "pinn": "default fit"}.items(), DASHES[1:], strict=False
+    ):
+        medians = np.array([[row[1], row[2].split()[0]] for row in stored[case]["table"][1:]], float)
+        ax.plot(*medians.T, dash, color=COLOURS["MLP"], marker="o", label=f"PINN, {label}")
+    labelled(ax, "Parameters", "Relative H¹ error", xscale="log", yscale="log")
+    return {"4b-convergence": figure}

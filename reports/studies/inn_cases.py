@@ -1,6 +1,7 @@
 """The INN paper's smaller cases: classification, a learned activation and moving nodes; then Helmholtz."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,8 +14,10 @@ from ...problems import Box, Problem, catalogue
 from ...problems.catalogue._inn import spiral_arm
 from ...train import GridSchedule, Result, fit
 from ...train._recipe import scheduled_adam
-from ...zoo import FBKAN, INN, MLP, BSplines, Learned, Linear, Patch
-from .._records import environment, read, store, table
+from ...zoo import FBKAN, INN, MLP, BSplines, Harmonics, Learned, Linear, Patch
+from .._records import Record, Runs, read
+from .._tables import spread, table
+from .inn import ADAM, BATCH, papers_mlp
 
 NAME = "inn-cases"
 SEEDS = range(3)
@@ -59,6 +62,56 @@ def activation(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
     }
 
 
+def _epochs(model: Any, problem: Problem, count: int, key: Key, optimiser: Any = ADAM) -> Result:
+    steps = count * (len(problem.parts[0].extent) // BATCH)
+    return fit(model, problem, optimiser, steps=steps, batch_size=BATCH, every=steps, key=key)
+
+
+def _curve(bounds: Any, outputs: int, basis: Any, key: Key) -> INN:
+    return INN(1, outputs, bounds=bounds, segments=5, modes=1, basis=basis, initial_range=(0, 1), key=key)
+
+
+def _both(model: Any, problem: Problem, epochs: int, key: Key) -> list[Any]:
+    return [_epochs(model, problem, epochs, key).error, fit(model, problem, steps=60, key=key).error]
+
+
+def activations(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
+    """The paper fits the two curves apart. Outputs share nothing, so one model serves both."""
+    problem = catalogue.two_curves(points=10_000, key=data_key)
+    functions = {"exp": jnp.exp, "sigmoid": jax.nn.sigmoid, "tanh": jnp.tanh, "gelu": jax.nn.gelu}
+    reproduced = {"xᵏ": None, "sin kπx": Harmonics(jnp.sin, jnp.pi)} | {
+        f"{name} kx": Harmonics(function) for name, function in functions.items()
+    }
+    return {
+        name: _both(_curve(problem.bounds, 2, Patch(2, 2, activation=own), model_key), problem, 100, key)
+        for name, own in reproduced.items()
+    }
+
+
+def two_curves(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
+    problem = catalogue.two_curves(key=data_key)
+    return {
+        "INN, Q = 1, 12 parameters": _both(_curve(problem.bounds, 2, Linear(), model_key), problem, 100, key),
+        "INN, Q = 2, 12 parameters": _both(
+            _curve(problem.bounds, 2, Patch(2, 2), model_key), problem, 100, key
+        ),
+        "Sigmoid MLP, 3 × 21": _both(
+            papers_mlp([1, 21, 21, 21, 2], problem.bounds, model_key), problem, 300, key
+        ),
+    }
+
+
+def spiral_baselines(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
+    problem = catalogue.spiral(key=data_key)
+    mlp = papers_mlp([2, 50, 50, 50, 50, 2], problem.bounds, model_key)
+    inn = INN(2, 2, bounds=problem.bounds, segments=20, key=model_key)
+    results: dict[str, Any] = {
+        "Sigmoid MLP, 4 × 50, the paper's 2,000 epochs": _epochs(mlp, problem, 2000, key, optax.adam(0.1)),
+        "INN, the default `fit`": fit(inn, problem, key=key),
+    }
+    return {name: 1 - result.error for name, result in results.items()}
+
+
 def nodes(data_key: Key, model_key: Key, key: Key) -> dict[str, Any]:
     problem, schedule = catalogue.two_peaks(key=data_key), GridSchedule({2500: 20, 5000: 40})
 
@@ -87,28 +140,31 @@ def helmholtz(_: Key, model_key: Key, key: Key) -> dict[str, Any]:
 
 CASES: dict[str, tuple[Callable[[Key, Key, Key], dict[str, Any]], str]] = {
     "Spiral, held-out accuracy": (spiral, ".1%"),
+    "Spiral, further": (spiral_baselines, ".1%"),
+    "SI 2.2: error on both curves, under its protocol; by the default `fit`": (activations, ".1e"),
+    "SI 2.3: likewise": (two_curves, ".1e"),
     "sin 2πx on 5 segments, after 20,000 steps": (activation, ".4g"),
     "Two peaks, Q = 1, refined from 10 to 40 segments": (nodes, ".4f"),
     "Error on Helmholtz (1, 4) after 30,000 steps": (helmholtz, ".1e"),
 }
 
 
-def rerun() -> None:
-    for name, (case, _) in CASES.items():
-        for seed in SEEDS:
-            figures = case(*jax.random.split(jax.random.key(seed), 3))
-            store(
-                NAME,
-                f"{name}: {seed}",
-                {"figures": figures, "dtype": "float32", "seed": seed} | environment(),
-            )
+def runs() -> Runs:
+    def record(case: Any, seed: int) -> Record:
+        return {"figures": case(*jax.random.split(jax.random.key(seed), 3)), "dtype": "float32", "seed": seed}
+
+    return {
+        f"{name}: {seed}": partial(record, case, seed) for name, (case, _) in CASES.items() for seed in SEEDS
+    }
 
 
 def report() -> str:
     stored, tables = read(NAME), []
     for name, (_, style) in CASES.items():
-        runs = [stored[f"{name}: {seed}"]["figures"] for seed in SEEDS]
-        figures = {label: np.percentile([run[label] for run in runs], [50, 0, 100]) for label in runs[0]}
-        rows = [[label, *(format(value, style) for value in values)] for label, values in figures.items()]
-        tables.append(table([name, "Median", "Least", "Greatest"], rows))
+        found = [stored[f"{name}: {seed}"]["figures"] for seed in SEEDS]
+        columns = {label: np.reshape([run[label] for run in found], (len(found), -1)).T for label in found[0]}
+        rows = [
+            [label, "; ".join(spread(list(seeds), style) for seeds in own)] for label, own in columns.items()
+        ]
+        tables.append(table([name, "Median and range"], rows))
     return "\n\n".join(tables)

@@ -79,6 +79,7 @@ def test_constant_columns_and_targets(fitted):
     xs, ys = XS * [1, 1, 0] + [0, 0, 7], truth(XS) * [1, 0] + [0, 3]
     regressor = Regressor(**SMALL).fit(xs, ys)
     assert np.allclose(regressor.predict(xs), ys, atol=0.1) and np.ptp(regressor.predict(xs)[:, 1]) < 1e-6
+    assert np.allclose(regressor.predict(xs * [1, 1, 9]), regressor.predict(xs), atol=1e-3)
 
 
 def test_weights_discount_rows(fitted):
@@ -149,7 +150,8 @@ def test_bad_input_is_named(estimator, xs, ys, message):
 @pytest.mark.thorough
 @pytest.mark.parametrize("model", [partial(KAN, grid=8), partial(FBKAN, subdomains=(2, 1, 1)), INN, MLP])
 def test_any_zoo_model(model):
-    assert error(Regressor(model, random_state=0).fit(XS, truth(XS)).predict(NEW))[0] < 0.05
+    regressor = Regressor(model, random_state=0).fit(XS, truth(XS))
+    assert error(pickle.loads(pickle.dumps(regressor)).predict(NEW))[0] < 0.05
 
 
 @pytest.mark.thorough

@@ -1,10 +1,12 @@
 """One of two processes, each with two devices. Each run stops halfway and resumes from its checkpoint."""
 
 import json
+import signal
 import sys
 from pathlib import Path
 
 import jax
+import pytest
 
 address, index, *cases = sys.argv[1:]
 jax.config.update("jax_enable_x64", True)
@@ -47,4 +49,13 @@ for case in cases:
         result = fit(model, problem, optimiser, steps=steps, split=split, checkpoint=case, key=key)
     share = sum(shard.data.size for shard in held[case].addressable_shards) / held[case].size
     outcomes[case] = result.history.total.tolist(), result.error, share
+if len(cases) > 1:
+    options = {"optimiser": adam, "steps": 30, "every": 5, "split": SplitPoints()}
+    assert fit(model, problem, callbacks=[lambda _: index == "1"], key=key, **options).steps == 5
+    press = [lambda _: signal.raise_signal(signal.SIGINT)] * int(index)
+    assert fit(model, problem, callbacks=press, key=key, **options).status == "interrupted"
+    with pytest.raises(ValueError, match="different values for `key`"):
+        fit(model, problem, key=jax.random.key(int(index)), **options)
+    with pytest.raises(FileNotFoundError, match="shared disk"):
+        fit(model, problem, checkpoint=f"own-{index}", key=key, **options)
 Path(f"{index}.json").write_text(json.dumps(outcomes))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from jax.sharding import AxisType, PartitionSpec
 
-from kanzoo.zoo import FBKAN, INN, KAN, MLP, Constrained, _chunks, partition
+from kanzoo.zoo import FBKAN, INN, KAN, MLP, Constrained, Multilevel, _chunks, partition
 from kanzoo.zoo._whole import plain_jet
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -75,7 +75,8 @@ def test_a_users_own_shard_map_and_traced_closure():
 
     whole = jax.shard_map(shared, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=PartitionSpec())
     assert_same(*(jax.jit(jax.grad(function))(params, XS) for function in (whole, loss)))
-    slope = jax.grad(lambda k: Constrained(build("MLP"), lambda x, u: k * u)(XS[0])[0])(2.0)
+    slope = jax.grad(lambda k: Multilevel([Constrained(build("MLP"), lambda x, u: k * u)])(XS[0])[0])(2.0)
+    assert jax.vmap(build("KAN"))(XS[:0]).shape == (0, 2)
     assert_same(slope, build("MLP")(XS[0])[0])
 
 

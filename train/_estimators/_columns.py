@@ -12,7 +12,7 @@ _WORTHWHILE = 0.25
 
 def bulk_of(xs: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "columns 2"]:
     """For each column, the interval to map to [-1, 1], so that arsinh then spreads its rows most evenly."""
-    lows, highs = xs.min(0), xs.max(0)
+    lows, highs = xs.min(0).astype(float), xs.max(0).astype(float)
     return np.array(
         [_bulk(*column) for column in zip(xs[:: 1 + len(xs) // 1024].T, lows, highs, strict=True)]
     )

@@ -115,9 +115,11 @@ class Rows(AbstractTerm):
 
     def __init__(self, folds: Folds, regime: Regime, dtype: np.dtype) -> None:
         def padded(*columns: np.ndarray) -> np.ndarray:
-            return np.pad(np.column_stack(columns).astype(dtype), ((0, regime.rows - len(folds.xs)), (0, 0)))
+            table = np.zeros((regime.rows, sum(part.shape[1] for part in columns)), dtype)
+            np.concatenate(columns, 1, out=table[: len(folds.xs)])
+            return table
 
-        extras = padded(folds.targets, folds.weights, folds.fold)
+        extras = padded(folds.targets, folds.weights[:, None], folds.fold[:, None])
         self.padded = Sample(np.zeros((2, folds.xs.shape[1])), padded(folds.xs), extras)
         self.count, self.objective = np.array(len(folds.xs), np.int32), folds.objective
         self.batch, self.folds = regime.batch, folds.turns

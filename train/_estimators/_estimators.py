@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._common.checks import Table, as_table, require_aligned
 from ...zoo import predict
+from ...zoo._description import describe, rebuild
 from ...zoo._model import cube
+from ...zoo._whole import is_closed
 from ._candidates import candidates, regime_for
 from ._objectives import AbstractObjective, CrossEntropy, Squares
 from ._search import search
@@ -29,6 +31,18 @@ class AbstractEstimator(MultiOutputMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model goes as a file holds it, since JAX's activations cannot be pickled."""
+        state, arrays = dict(super().__getstate__()), {}
+        if "model_" in state and is_closed(self.model_):
+            state["model_"] = describe(self.model_, "model", arrays), arrays
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(stored := state.get("model_"), tuple):
+            state = state | {"model_": rebuild(stored[0], "model", stored[1], None)}
+        super().__setstate__(state)
 
     def _table(self, X: Table, reset: bool) -> np.ndarray:
         for name, kind in X.dtypes.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
@@ -122,7 +136,7 @@ class Classifier(ClassifierMixin, AbstractEstimator):
         self.classes_ = self._classes[0] if len(self._classes) == 1 else self._classes
         self._objective = CrossEntropy(tuple(map(len, self._classes)))
         targets = np.hstack([column[:, None] == own for column, own in zip(ys.T, self._classes, strict=True)])
-        self._search(xs, targets.astype(np.float32), weights, cube(targets.shape[1]), self._objective)
+        self._search(xs, targets, weights, cube(targets.shape[1]), self._objective)
         return self
 
     def predict_proba(self, X: Table) -> np.ndarray | list[np.ndarray]:

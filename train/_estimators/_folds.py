@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 
-from ..._common.numerics import rescaled
 from ._objectives import AbstractObjective
 
 _FOLD_ROWS = 2048
@@ -15,7 +14,7 @@ class Folds(NamedTuple):
     """Shuffled rows. Each fold that is held out has its own models, which are trained on all the others."""
 
     xs: Float[np.ndarray, "rows inputs"]
-    targets: Float[np.ndarray, "rows outputs"]
+    targets: Shaped[np.ndarray, "rows outputs"]
     weights: Float[np.ndarray, " rows"]
     fold: Int[np.ndarray, " rows"]
     turns: int
@@ -38,8 +37,9 @@ class Folds(NamedTuple):
 
 def deal(xs: np.ndarray, targets: np.ndarray, random: np.random.Generator) -> Int[np.ndarray, " rows"]:
     """Each row's fold, such that the folds have much the same targets."""
-    marks = rescaled(xs) @ random.random(xs.shape[1])
-    levels = targets @ random.random(targets.shape[1])
+    span = np.ptp(xs, axis=0)
+    marks = np.einsum("ri,i->r", xs, random.random(len(span)) / np.where(span > 0, span, 1))
+    levels = np.einsum("ro,o->r", targets, random.random(targets.shape[1]))
     _, firsts, copies = np.unique(marks + levels, return_index=True, return_inverse=True)
     # A copy would vouch for its original, unless points recur as a rule and with different targets.
     if not len(np.unique(marks)) > max(0.9 * len(firsts), 32):

@@ -16,8 +16,9 @@ def linear_model(
     folds: Folds,
 ) -> tuple[Float[np.ndarray, "outputs inputs_and_bias"], Float[np.ndarray, "outputs held"]]:
     """The model on the folds' own inputs, and its predictions for rows that it was not fitted to."""
-    first = slice(max(_MOST_ENTRIES // folds.xs.shape[1], 8192))
-    xs, targets, weights, fold = (part[first] for part in folds[:4])
+    first = slice(max(_MOST_ENTRIES // (folds.xs.shape[1] + folds.targets.shape[1]), 8192))
+    xs, targets, weights = (part[first].astype(float) for part in folds[:3])
+    fold = folds.fold[first]
     mean, spread = xs.mean(0), np.where(np.ptp(xs, axis=0) > 0, xs.std(0), np.inf)
     xs, held = (xs - mean) / spread, folds.held
     unseen = np.column_stack([(folds.xs[held] - mean) / spread, np.ones(len(held))])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
@@ -16,7 +17,7 @@ from ._folds import Folds, deal
 from ._linear import linear_model
 from ._objectives import AbstractObjective
 
-_ROUNDS = 20
+_ROUNDS, _BLOCK = 20, 16384
 
 
 class Trial(NamedTuple):
@@ -50,17 +51,23 @@ def search(
 ) -> Found:
     """`units` holds the values of each output that the targets -1 and 1 stand for."""
     order, key = random.permutation(len(xs)), jax.random.key(random.integers(2**31))
-    z, targets = xs[order].astype(float, copy=False), targets[order]
-    fold, bulk = deal(z, targets, random), bulk_of(z)
-    z -= bulk.mean(1)
-    z /= np.diff(bulk)[:, 0] / 2
+    bulk, targets = bulk_of(xs), targets[order]
+    z = np.empty(xs.shape, jnp.result_type(float))  # The one copy of the table, changed in place.
+    for start in range(0, len(xs), _BLOCK):
+        z[start : start + _BLOCK] = (xs[order[start : start + _BLOCK]] - bulk.mean(1)) / (
+            np.diff(bulk)[:, 0] / 2
+        )
+    fold = deal(z, targets, random)
     folds = Folds(
         z, targets, weights[order] / weights.mean(), fold, min(int(fold.max()) + 1, regime.folds), objective
     )
     matrix, outputs = linear_model(folds)
-    low, high = np.arcsinh([z.min(0), z.max(0)])
-    low, high = low - (low == high), high + (low == high)
-    folds = folds._replace(xs=(np.arcsinh(z) - (low + high) / 2) / ((high - low) / 2))
+    low, high = np.arcsinh([z.min(0), z.max(0)], dtype=float)
+    # A constant column sits at the low end of a range so wide that no other value moves it.
+    high = np.where(low == high, low + 1e6, high)
+    np.arcsinh(z, out=z)
+    z -= (low + high) / 2
+    z /= (high - low) / 2
     choices: list[Choice] = []
     for build in builds:
         if not any(choice.interrupted for choice in choices):

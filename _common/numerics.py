@@ -60,6 +60,14 @@ def take(table: Array, index: Array) -> Array:
     return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def gather_cost() -> int:
+    """What a gather costs beside a dense product, counting a CPU's as one.
+
+    On a GPU its gradient contends for a few addresses, while products are cheap. That figure is an estimate.
+    """
+    return 1 if jax.default_backend() == "cpu" else 4
+
+
 def detached(compute: Callable[[], Array]) -> Array:
     """The result of a user's function, through a program that holds copies of the NumPy arrays that it reads.
 

@@ -41,7 +41,7 @@ def fit(
     callbacks: Sequence[Callback] = (),
     every: Integer | None = None,
     checkpoint: str | os.PathLike | None = None,
-    split: AbstractSplit | None = None,
+    split: Any = None,
     progress: bool = True,
     key: Key,
 ) -> Result:
@@ -68,6 +68,10 @@ def fit(
     """
     if time_limit is not None and not 0 < time_limit < math.inf:
         raise ValueError(f"`time_limit` is a positive number of seconds, but is {time_limit}.")
+    if not isinstance(split, AbstractSplit | None):
+        raise TypeError(
+            f"`split` is `SplitPoints()` or `SplitSubdomains()`, with the brackets, but is {split}."
+        )
     split, schedule = split or Unsplit(), schedule or GridSchedule({})
     clock = Clock(time.perf_counter(), float(time_limit or math.inf), split.devices)
     steps, every = _count(steps, "`steps`"), _count(every, "`every`")

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from .._common.jets import Partial, total
-from .._common.numerics import einsum, take
+from .._common.numerics import einsum, gather_cost, take
 from ._axis import Active, Axis
 from ._barrier import barrier
 from ._basis import spread
@@ -66,7 +66,7 @@ def _combine(values: Float[Array, "axes size outputs modes"], active: Active) ->
     """A matrix product with the whole basis if that is small, and otherwise a sum over the active rows."""
     axes, size, *columns = values.shape
     table, count = values.reshape(axes, size, -1), active.values[0].shape[1]
-    if size <= 4 * count:
+    if size <= 4 * count * gather_cost():
         dense = [
             barrier(spread(jnp.unstack(weights, axis=1), active.first, size)) for weights in active.values
         ]

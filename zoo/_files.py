@@ -20,8 +20,12 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, Valu
 
 
 @checked
-def save(path: str | os.PathLike, model: eqx.Module) -> None:
+def save(path: str | os.PathLike, model: Any) -> None:
     """Write a model to exactly `path`. A file already there survives until the new one is complete."""
+    if not isinstance(model, eqx.Module):
+        raise TypeError(
+            f"A {type(model).__name__} is no model: save a result's `model`, or an estimator's `model_`."
+        )
     arrays: dict[str, Any] = {}
     write(path, {"model": describe(model, "model", arrays)}, arrays)
 

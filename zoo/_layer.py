@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from .._common.jets import Jet, Partials, compose, order_of
-from .._common.numerics import einsum, take
+from .._common.numerics import einsum, gather_cost, take
 from ._barrier import barrier, sum_over
 from ._chunks import dear
 from ._edges import features, look_up
@@ -94,7 +94,9 @@ class Layer(eqx.Module):
         """Whether to look each edge up, which costs as much as 5 dense features, or 12 in a first layer."""
         if isinstance(self.knots, Series):
             return False
-        return self.base_weights.shape[-2] * (5 if self.knots.fades else 12) <= self.knots.size
+        return (
+            self.base_weights.shape[-2] * (5 if self.knots.fades else 12) * gather_cost() <= self.knots.size
+        )
 
     def _look_up(self, which: Which, x: Array, order: int) -> list[Array]:
         assert isinstance(self.knots, Knots)

@@ -9,7 +9,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, PyTree, Real, TypeCheckError
+from jaxtyping import Array, Float, PyTree, Real, TypeCheckError
 
 from .._common.checks import Integer, Table, as_bounds, at_least, checked
 from .._common.field import AbstractField, Plan
@@ -18,7 +18,7 @@ from .._common.numerics import ZERO, Bounds, Origin
 from ._barrier import barrier
 from ._chunks import Chunks, chunked, subdomains_in
 from ._frame import Frame
-from ._parts import as_dtype
+from ._parts import as_dtype, fixed_geometry
 from ._whole import is_closed, plain_jet, whole_jet
 
 SLACK = 1e-5
@@ -67,19 +67,19 @@ class AbstractModel(AbstractField):
         """For each axis on which the model is finer in some places, points on [-1, 1] that are as uneven."""
         return {}
 
-    def __call__(self, x: ArrayLike | Sequence[Any], *, key: Any = None) -> Float[Array, " outputs"]:
+    def __call__(self, x: Table, *, key: Any = None) -> Float[Array, " outputs"]:
         """The value at one point, of shape (inputs,). `key` is ignored, as in Equinox's own layers."""
-        return _value(self, x if isinstance(x, np.ndarray | Array) else jnp.asarray(x))
+        return _value(self, _as_array(x))
 
     @checked
-    def jet(self, xs: ArrayLike | Sequence[Any], partials: Sequence[Sequence[Integer]]) -> list[Array]:
+    def jet(self, xs: Table, partials: Sequence[Sequence[Integer]]) -> list[Array]:
         """Partial derivatives at a batch of points in one pass, each of shape (points, outputs).
 
         Args:
             xs: The points, of shape (points, inputs).
             partials: The axes to differentiate along: `()` is the value, `(0, 0)` is ∂²/∂x₀².
         """
-        points = jnp.asarray(xs)
+        points = jnp.asarray(_as_array(xs))
         points = points[:, None] if points.ndim == self.in_size == 1 else points
         self._require(points, f"_ {self.in_size}", f"(points, {self.in_size})")
         names = [tuple(sorted(map(int, name))) for name in partials]
@@ -98,13 +98,14 @@ class AbstractModel(AbstractField):
         return (self.whole_plan if subdomains_in(self) > 1 else self.plan)(x, partials, x0)
 
     def whole_plan(self, x: Float[Array, "points inputs"], partials: Partials, x0: Origin) -> Plan:
+        self = fixed_geometry(self)
         z, slopes = self.to_unit(x, x0)
         return Plan(partials, (slopes, self.unit_plan(barrier(z), closure(partials))))
 
     def evaluate(self, plan: Plan, u0: Origin = ZERO) -> Jet:
         if isinstance(plan.data, Chunks):
             return plan.data.jet(self, plan.partials, u0)
-        slopes, inner = plan.data
+        self, (slopes, inner) = fixed_geometry(self), plan.data
         jet = stretch(self.unit_jet(inner, closure(plan.partials)), slopes[:, None])
         zero = jnp.zeros_like(jet[()])
         jet = {name: (zero + jet.get(name, 0)) * self.outputs.radius[:, None] for name in plan.partials}
@@ -121,6 +122,12 @@ class AbstractModel(AbstractField):
     def _require(self, x: Array, shape: str, expected: str) -> None:
         if not isinstance(x, Real[Array, shape]):  # pyright: ignore[reportArgumentType]
             raise TypeCheckError(f"Got {x.dtype} of shape {x.shape}; this takes reals of shape {expected}.")
+
+
+def _as_array(x: Table) -> np.ndarray | Array:
+    if isinstance(x, np.ndarray | Array):
+        return x
+    return np.asarray(x, float) if hasattr(x, "iloc") else jnp.asarray(x)
 
 
 # A model's leaves are all arrays, and `jax.jit` is called in a tenth of the time of Equinox's.

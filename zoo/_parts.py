@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
@@ -28,10 +29,20 @@ class Carrier(NamedTuple):
 
 def partition(model: PyTree) -> tuple[PyTree, PyTree]:
     """Split a model into its trainable leaves and the rest. `equinox.combine` joins them again."""
-    trainable = jax.tree.map(
-        eqx.is_inexact_array, model, is_leaf=lambda part: isinstance(part, AbstractGeometry)
-    )
-    return eqx.partition(model, trainable)
+    return eqx.partition(model, jax.tree.map(eqx.is_inexact_array, model, is_leaf=_is_geometry))
+
+
+def fixed_geometry(model: _M) -> _M:
+    """The model with no gradient in its geometry, for a loop that differentiates in every array."""
+
+    def fix(leaf: Any) -> Any:
+        return jax.lax.stop_gradient(leaf) if isinstance(leaf, jax.core.Tracer) else leaf
+
+    return jax.tree.map(lambda p: jax.tree.map(fix, p) if _is_geometry(p) else p, model, is_leaf=_is_geometry)
+
+
+def _is_geometry(part: Any) -> bool:
+    return isinstance(part, AbstractGeometry)
 
 
 def count_parameters(model: PyTree) -> int:

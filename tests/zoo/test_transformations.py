@@ -98,3 +98,24 @@ def test_a_long_batch_goes_in_chunks_and_gives_the_same(name, monkeypatch):
     monkeypatch.setattr(_chunks, "_GPU_FLOATS", 64)
     assert isinstance(build(name).plan(xs, ((), (1,))).data, _chunks.Chunks)
     assert_same(outcome(), whole)
+
+
+@pytest.mark.parametrize(
+    "model", [partial(KAN, [2, 1], grid=20), partial(INN, 2, 1, segments=30)], ids=["KAN", "INN"]
+)
+def test_the_back_end_picks_the_kernel(model, monkeypatch):
+    model, programs, values = model(bounds=[(-1, 1)] * 2, key=jax.random.key(0)), [], []
+    for backend in ("cpu", "gpu"):
+        monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
+        traced = jax.jit(lambda xs: plain_jet(model, xs, ((), (0,)))).trace(XS)
+        programs.append(str(traced.jaxpr))
+        values.append(traced.lower().compile()(XS))
+    assert programs[0].count("gather") > programs[1].count("gather")
+    assert_same(*values)
+
+
+@pytest.mark.parametrize("name", ["FBKAN", "INN"])
+def test_equinoxs_own_filters_leave_the_geometry_alone(name):
+    grad = eqx.filter_jit(eqx.filter_grad(lambda model: jax.vmap(model)(XS).sum()))(build(name))
+    params, geometry = (jax.tree.leaves(part) for part in partition(grad))
+    assert any(map(np.any, params)) and geometry and not any(map(np.any, geometry))

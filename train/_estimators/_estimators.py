@@ -46,8 +46,13 @@ class AbstractEstimator(MultiOutputMixin, BaseEstimator):
 
     def _table(self, X: Table, reset: bool) -> np.ndarray:
         for name, kind in X.dtypes.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
-            if kind.kind not in "biuf":
-                as_table(X[[name]], f"X's column {name!r}")
+            try:
+                if kind.kind not in "biuf":
+                    as_table(X[[name]], "it")
+            except ValueError as error:
+                raise ValueError(
+                    f"Encode X's column {name!r}, of type {kind}, as numbers: {error}"
+                ) from error
         options: Any = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
         xs: Any = validate_data(self, X, reset=reset, **options)
         return xs if np.isfinite([xs.min(), xs.max()]).all() else as_table(X, "X")
@@ -104,7 +109,7 @@ class Regressor(RegressorMixin, AbstractEstimator):
 
     Attributes:
         model_: The fitted Equinox model, from the user's units to the user's units.
-        trials_: The linear model and each network, with its held-out loss and its share in `model_`.
+        trials_: Each linear model and network, with its held-out loss and its share in `model_`.
     """
 
     def fit(self, X: Table, y: Table, sample_weight: Table = None) -> "Regressor":

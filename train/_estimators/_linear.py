@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from ._folds import Folds
+from ._objectives import Linear
 
 _MOST_ENTRIES = 2**20
 _WORTHWHILE = 0.003
@@ -13,7 +14,7 @@ _WORTHWHILE = 0.003
 
 
 def linear_model(
-    folds: Folds,
+    fit: Linear, folds: Folds
 ) -> tuple[Float[np.ndarray, "outputs inputs_and_bias"], Float[np.ndarray, "outputs held"]]:
     """The model on the folds' own inputs, and its predictions for rows that it was not fitted to."""
     first = slice(max(_MOST_ENTRIES // (folds.xs.shape[1] + folds.targets.shape[1]), 8192))
@@ -24,7 +25,7 @@ def linear_model(
     unseen = np.column_stack([(folds.xs[held] - mean) / spread, np.ones(len(held))])
 
     def fitted(rows: np.ndarray, power: int) -> np.ndarray:
-        return folds.objective.linear(xs[rows], targets[rows], weights[rows], 3.0**power)
+        return fit(xs[rows], targets[rows], weights[rows], 3.0**power)
 
     @cache
     def validated(power: int) -> tuple[np.ndarray, np.ndarray]:

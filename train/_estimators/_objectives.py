@@ -2,6 +2,8 @@
 
 import abc
 import warnings
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 Matrix = Float[np.ndarray, "_ _"]
+Linear = Callable[[Matrix, Matrix, np.ndarray, float], Matrix]
+"""From rows, targets, weights and a ridge to each output's weights on the columns, followed by its bias."""
+
+_FAINT = 0.01
+"""The weight of a further row of each class, which stands in for any class that the rows lack."""
 
 
 class AbstractObjective(eqx.Module):
@@ -22,17 +29,15 @@ class AbstractObjective(eqx.Module):
         """A loss for each output, which is the second last axis. It takes NumPy's arrays or JAX's."""
 
     @abc.abstractmethod
-    def linear(self, xs: Matrix, targets: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
-        """The best linear model's weights on each column and then its bias, for each output."""
+    def linear_fits(self) -> dict[str, Linear]: ...
 
 
 class Squares(AbstractObjective):
     def losses(self, outputs: Any, targets: Any) -> Any:
         return (outputs - targets) ** 2
 
-    def linear(self, xs: Matrix, targets: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
-        fitted = Ridge(ridge).fit(xs, targets, weights)
-        return np.column_stack([np.atleast_2d(fitted.coef_), fitted.intercept_])
+    def linear_fits(self) -> dict[str, Linear]:
+        return {"ridge": _ridge}
 
 
 class CrossEntropy(AbstractObjective):
@@ -55,16 +60,33 @@ class CrossEntropy(AbstractObjective):
 
         return xp.concat([loss(outputs[..., own, :], targets[..., own, :]) for own in self.columns], axis=-2)
 
-    def linear(self, xs: Matrix, targets: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
-        return np.concatenate([_logits(xs, targets[:, own], weights, ridge) for own in self.columns])
+    def linear_fits(self) -> dict[str, Linear]:
+        def each(fit: Linear, xs: Matrix, targets: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
+            return np.concatenate([fit(xs, targets[:, own], weights, ridge) for own in self.columns])
+
+        return {"logistic": partial(each, _logistic), "discriminant": partial(each, _discriminant)}
 
 
-def _logits(xs: Matrix, chosen: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
+def _ridge(xs: Matrix, targets: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
+    fitted = Ridge(ridge).fit(xs, targets, weights)
+    return np.column_stack([np.atleast_2d(fitted.coef_), fitted.intercept_])
+
+
+def _discriminant(xs: Matrix, chosen: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
+    """Fisher's model needs far fewer rows than the logistic one, where the classes are roughly normal."""
+    masses = weights @ chosen + _FAINT
+    means = (chosen.T * weights) @ xs / masses[:, None]
+    within = xs - chosen @ means
+    covariance = ((within.T * weights) @ within + ridge * np.eye(xs.shape[1])) / masses.sum()
+    slopes = np.linalg.solve(covariance, means.T).T
+    return np.column_stack([slopes, np.log(masses) - np.sum(slopes * means, 1) / 2])
+
+
+def _logistic(xs: Matrix, chosen: Matrix, weights: np.ndarray, ridge: float) -> Matrix:
     if (count := chosen.shape[1]) == 1:
         return np.zeros((1, xs.shape[1] + 1))
-    # A faint row of each class stands in for any that these rows lack.
     xs, labels = np.pad(xs, ((0, count), (0, 0))), np.append(chosen.argmax(1), np.arange(count))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Validation is the judge.
-        fitted = LogisticRegression(C=1 / ridge).fit(xs, labels, np.append(weights, np.full(count, 0.01)))
+        fitted = LogisticRegression(C=1 / ridge).fit(xs, labels, np.append(weights, np.full(count, _FAINT)))
     matrix = np.column_stack([fitted.coef_, fitted.intercept_])
     return np.concatenate([-matrix, matrix]) / 2 if count == 2 else matrix

@@ -61,7 +61,8 @@ def search(
     folds = Folds(
         z, targets, weights[order] / weights.mean(), fold, min(int(fold.max()) + 1, regime.folds), objective
     )
-    matrix, outputs = linear_model(folds)
+    fits = objective.linear_fits()
+    matrices, outputs = zip(*(linear_model(fit, folds) for fit in fits.values()), strict=True)
     low, high = np.arcsinh([z.min(0), z.max(0)], dtype=float)
     # A constant column sits at the low end of a range so wide that no other value moves it.
     high = np.where(low == high, low + 1e6, high)
@@ -72,17 +73,19 @@ def search(
     for build in builds:
         if not any(choice.interrupted for choice in choices):
             choices.append(best_members(build, folds, regime, key))
-    predictions = np.array([outputs, *(choice.outputs for choice in choices)])
+    predictions = np.array([*outputs, *(choice.outputs for choice in choices)])
     shares, dtype = _blend(folds, predictions), choices[0].members[0].dtype
-    groups, matrix = tuple(choice.members for choice in choices), (matrix * shares[0][:, None]).astype(dtype)
-    inner = Ensemble(np.column_stack([low, high]), groups, shares[1:])
+    matrix = np.einsum("po,poi->oi", shares[: len(fits)], matrices).astype(dtype)
+    inner = Ensemble(
+        np.column_stack([low, high]), tuple(choice.members for choice in choices), shares[len(fits) :]
+    )
     model = Tabular(bulk, units, inner, Affine(*jax.device_put([matrix[:, :-1], matrix[:, -1]])))
-    figures: Any = list(zip(folds.losses(predictions).mean(1).tolist(), shares.mean(1).tolist(), strict=True))
-    trials = [
-        Trial(type(choice.members[0]).__name__, loss, share, choice.smoothing.waves, choice.steps)
-        for choice, (loss, share) in zip(choices, figures[1:], strict=True)
+    labels: Any = [(name,) for name in fits] + [
+        (type(c.members[0]).__name__, c.smoothing.waves, c.steps) for c in choices
     ]
-    return Found(model, [Trial("linear", *figures[0]), *trials], choices[-1].interrupted)
+    figures = zip(labels, folds.losses(predictions).mean(1).tolist(), shares.mean(1).tolist(), strict=True)
+    trials = [Trial(name, loss, share, *more) for (name, *more), loss, share in figures]
+    return Found(model, trials, choices[-1].interrupted)
 
 
 def _blend(

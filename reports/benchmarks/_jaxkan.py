@@ -3,6 +3,7 @@
 
 import math
 import time
+from copy import deepcopy
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -128,7 +129,7 @@ def extender(shape: Shape, xs: np.ndarray, layer: str = "spline") -> Any:
     model = _kan(shape, layer)
 
     def extend() -> Any:
-        (copy := nnx.clone(model)).update_grids(jnp.asarray(xs), 2 * shape.grid)
+        (copy := deepcopy(model)).update_grids(jnp.asarray(xs), 2 * shape.grid)
         return nnx.state(copy)
 
     return extend

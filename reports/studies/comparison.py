@@ -115,7 +115,7 @@ def figures() -> dict[str, Figure]:
             seconds, errors = np.transpose(_seeds(name, kind)[1]["curve"])
             colour = COLOURS[kind.split(",")[0]]
             ax.plot(seconds, errors, dash, color=colour, marker="o", markevery=[-1], markersize=4, label=kind)
-        ax.set(xlim=(0, SECONDS + 1), xlabel="Seconds", ylabel="Relative L2 error", title=name, yscale="log")
+        ax.set(xlim=(0, SECONDS + 3), xlabel="Seconds", ylabel="Relative L2 error", title=name, yscale="log")
     axes[1, 2].legend(*axes[0, 0].get_legend_handles_labels(), loc="center", frameon=False, handlelength=4)
     axes[1, 2].set_axis_off()
     return {"errors": figure}

@@ -9,6 +9,7 @@ from kanzoo.train import GridSchedule, Recipe, fit
 from kanzoo.train._descent import Descent
 from kanzoo.train._focus import Focus
 from kanzoo.train._recipe import scheduled_adam
+from kanzoo.train._split import Unsplit
 from kanzoo.zoo import FBKAN, KAN, MLP, share_outside
 from kanzoo.zoo._extension import regrid
 
@@ -48,7 +49,9 @@ def test_a_much_finer_grid_makes_no_spike_in_a_second_order_equation():
 )
 def test_adams_moments_and_counts_are_carried(optimiser):
     recipe = Recipe("", "", {}, {}, {})
-    run, _ = Descent.begin(model(), CHIRP, optimiser, None, None, KEY, recipe, False, Focus()).advance(20, 0)
+    run, _ = Descent.begin(
+        model(), CHIRP, optimiser, None, None, KEY, recipe, False, Focus(), Unsplit()
+    ).advance(20, 0)
     before, after = run.state, run.moved(*regrid(run.model, 17, None)[:2], rate_scale=0.5).state
     old, new = (optax.tree.get(state.optimiser, "nu").layers[1] for state in (before, after))
     assert new.coefficients.shape[-1] == 20 and eqx.tree_equal(old.base_weights, new.base_weights)

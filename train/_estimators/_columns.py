@@ -22,7 +22,7 @@ def _bulk(values: np.ndarray, low: float, high: float) -> tuple[float, float]:
     span = (high - low) or max(abs(low), 1)
     centres, scales = (part.ravel() for part in np.meshgrid([low, np.median(values), high], span * _SCALES))
     # The first choice is so wide that arsinh is all but straight.
-    centres, scales = np.append((low + high) / 2, centres), np.append(2 * span, scales)
+    centres, scales = np.r_[(low + high) / 2, centres], np.r_[2 * span, scales]
     warped = np.arcsinh((np.append(values, [low, low + span])[None] - centres[:, None]) / scales[:, None])
     unit = (warped - warped[:, -2:-1]) / (warped[:, -1:] - warped[:, -2:-1])
     bins = (unit * _BINS).astype(int).clip(0, _BINS - 1) + _BINS * np.arange(len(unit))[:, None]

@@ -87,6 +87,6 @@ def _logistic(xs: Matrix, chosen: Matrix, weights: np.ndarray, ridge: float) -> 
         return np.zeros((1, xs.shape[1] + 1))
     xs, labels = np.pad(xs, ((0, count), (0, 0))), np.append(chosen.argmax(1), np.arange(count))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Validation is the judge.
-        fitted = LogisticRegression(C=1 / ridge).fit(xs, labels, np.append(weights, np.full(count, _FAINT)))
+        fitted = LogisticRegression().fit(xs, labels, np.append(weights, np.full(count, _FAINT)) / ridge)
     matrix = np.column_stack([fitted.coef_, fitted.intercept_])
     return np.concatenate([-matrix, matrix]) / 2 if count == 2 else matrix

@@ -78,7 +78,7 @@ class Jacobian:
         tiles = np.array([np.pad(own, (0, length - len(own)), constant_values=-1) for own in shares])
         tiles = tiles.reshape(devices, -1, width).swapaxes(0, 1).reshape(-1, devices * width)
         firsts, index = (
-            np.append(firsts, 0)[tiles],
+            np.pad(firsts, (0, 1))[tiles],
             np.pad(index, ((0, 1), (0, 0)), constant_values=empty)[tiles],
         )
         return firsts.astype(np.int32), index, (firsts - starts.repeat(width)).astype(np.int32)

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import zlib
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -66,7 +67,8 @@ def rerun(name: str, runs: Runs, folder: Path = RESULTS) -> None:
             jax.clear_caches()
         records[label] = record = environment() | run()
         if model := record.get("trained"):
-            record["trained"] = f"{path.stem}/{'-'.join(re.findall(r'[A-Za-z0-9]+', label))}.npz"
+            words = [*re.findall("[A-Za-z0-9]+", label), f"{zlib.crc32(label.encode()):x}"]
+            record["trained"] = f"{path.stem}/{'-'.join(words)}.npz"
             (folder / path.stem).mkdir(exist_ok=True)
             save(folder / record["trained"], model)
         _write(draft, records)

@@ -54,7 +54,7 @@ def chunked(model: Any, x: Float[Array, "points inputs"], partials: Partials, x0
     if (needed := len(x) * model.footprint * len(partials)) < _FEWEST * floats:
         return None
     shortest = 32 * max(2, subdomains_in(model))  # Each subdomain pads its last tile.
-    if (chunks := min(needed // max(floats, 8 * count_parameters(model)), len(x) // shortest)) < 3:
+    if (chunks := min(needed // max(floats, 2 * count_parameters(model)), len(x) // shortest)) < 3:
         return None
     padded = jnp.pad(x, ((0, -len(x) % chunks), (0, 0)), "edge")
     return Chunks(padded.reshape(chunks, -1, x.shape[1]), x0, len(x))

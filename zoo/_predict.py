@@ -17,6 +17,8 @@ from ._model import AbstractModel
 _LENGTHS = (64, 256, 1024, 4096, 16384)
 _CHUNK_FLOATS = 2**20
 """What a chunk's largest array should hold, so that it stays in the cache."""
+_CALL_FLOATS = 2**15
+"""A call costs about as much as working out this many."""
 
 
 @checked
@@ -53,15 +55,22 @@ def map_chunks(function: Callable[..., Any], model: Any, xs: np.ndarray) -> Iter
     ours = isinstance(model, AbstractModel)
     x0 = model.inputs.origin if ours else ZERO
     origin = locate(x0)
-    length = next((length for length in _LENGTHS if length >= len(xs)), _LENGTHS[-1])
-    while length > 256 and length * (model.footprint if ours else 256) > _CHUNK_FLOATS:
-        length //= 4
+    length = _length(len(xs), model)
     for start in range(0, len(xs), length):
         x = xs[start : start + length]
         count, x = len(x), x - origin if origin.any() else x
         if count < length:
             x = np.concatenate([x, x[-1:].repeat(length - count, 0)])
         yield slice(start, start + count), function(model, x, x0)
+
+
+def _length(rows: int, model: Any) -> int:
+    """The one that costs least in padding and in calls, among those that fit the cache."""
+    if rows <= _LENGTHS[1]:
+        return _LENGTHS[rows > _LENGTHS[0]]
+    floats = model.footprint if isinstance(model, AbstractModel) else 256
+    lengths = [_LENGTHS[1], *(length for length in _LENGTHS[2:] if length * floats <= _CHUNK_FLOATS)]
+    return min(lengths, key=lambda length: -(-rows // length) * (length * floats + _CALL_FLOATS))
 
 
 @eqx.filter_jit

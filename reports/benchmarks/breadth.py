@@ -70,9 +70,10 @@ def runs() -> Runs:
 
 
 def _ratios(costs: dict[str, list[float]]) -> tuple[float, float, float]:
-    """The best peer's time over ours, ours over the MLP's, and the peers' least first call over ours."""
+    """The best peer's time over ours, ours over the MLP's, and jaxKAN's quickest first call over ours."""
     ours, mlp, *peers = costs.values()
-    fastest, first = np.min(peers, axis=0) if peers else (np.nan, np.nan)
+    fastest = min((seconds for seconds, _ in peers), default=np.nan)
+    first = min((own[1] for name, own in costs.items() if name.startswith("jaxKAN")), default=np.nan)
     return fastest / ours[0], ours[0] / mlp[0], first / ours[1]
 
 
@@ -87,7 +88,7 @@ def report() -> str:
                 cells[job] = f"{peer:.{int(peer < 10)}f}× {cells[job]}"
                 ratios[job].append(own)
         rows.append([record["shape"], f"{record['points']:,}", *cells.values()])
-    summary = []
+    summary = []  # The peers' `predict` is their `vmap`, compiled already, so its first call says nothing.
     for label, own in [
         *zip(JOBS.values(), ratios.values(), strict=True),
         ("All", np.concatenate([*ratios.values()])),
@@ -100,7 +101,7 @@ def report() -> str:
                 f"{least:.1f}×",
                 f"{mlp:.1f}",
                 f"{np.max(own, 0)[1]:.1f}",
-                f"{first:.1f}×",
+                "" if label == JOBS["predict"] or label == "All" else f"{first:.1f}×",
             ]
         )
     header = [
@@ -109,6 +110,6 @@ def report() -> str:
         "At worst",
         "Cost in MLPs",
         "At worst",
-        "First call against the peer's",
+        "Compiling, against jaxKAN",
     ]
     return f"{table(header, summary)}\n\n{table(['Speed-up (cost in MLPs)', 'Points', *JOBS.values()], rows)}"

@@ -135,6 +135,7 @@ def _fields(test: str, *models: str) -> Figure:
 
 def _windows() -> Figure:
     figure, ax = panels(1, 1, 4.5)
+    ax.set_prop_cycle(color=[COLOURS["FBKAN"]] * len(DASHES), linestyle=DASHES)
     plot_windows(FBKAN([1, 1], bounds=[(0, 2)], subdomains=4, key=jax.random.key(0)), axes=[ax])
     ax.set_xlabel("x")
     return figure

@@ -264,4 +264,6 @@ def figures() -> dict[str, Figure]:
         medians = np.array([[row[1], row[2].split()[0]] for row in stored[case]["table"][1:]], float)
         ax.plot(*medians.T, dash, color=COLOURS["MLP"], marker="o", label=f"PINN, {label}")
     labelled(ax, "Parameters", "Relative H¹ error", xscale="log", yscale="log")
+    ax.set_xticks(sizes, map(str, sizes))
+    ax.set_xticks([], minor=True)
     return {"4b-convergence": figure}

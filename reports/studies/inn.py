@@ -141,6 +141,8 @@ def figures() -> dict[str, Figure]:
                 sizes, papers, ":", color=colour, marker=marker, fillstyle="none", label=f"{family}, paper"
             )
     labelled(ax, "Parameters", "Epochs to a training MSE of 4e-4", xscale="log", yscale="log")
+    ax.set_xticks(ticks := [2500, 5000, 10_000, 20_000], map("{:,}".format, ticks))
+    ax.set_xticks([], minor=True)
     return {"3-shape-functions": shape_functions(), "4a-epochs": figure}
 
 

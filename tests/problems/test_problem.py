@@ -153,7 +153,7 @@ def test_sobol_points_fill_every_cell_evenly():
             lambda: regression(pd.DataFrame({"a": [0.5, 2], "b": pd.array([1, None])}), [1, 2]),
             "row 1, column 'b'",
         ),
-        (lambda: Dirichlet(np.nan, on=BOX.boundary), "nan"),
+        (lambda: Dirichlet(np.nan, on=BOX.boundary), "NaN"),
         (lambda: Dirichlet(0, on=BOX.boundary, weight=-1), "not negative"),
         (lambda: Dirichlet(0, on=BOX.boundary, points=0), "at least 1"),
         (lambda: regression(XS, np.where(YS == 9, np.inf, YS)), "ys holds inf in row 3, column 0"),

@@ -44,6 +44,12 @@ def test_figures_are_redrawn_with_labelled_axes(names, count, monkeypatch):
     assert len(figures) == count and all(ax.get_xlabel() and ax.get_ylabel() for ax in drawn)
 
 
+def test_each_stored_model_has_a_file_of_its_own():
+    stored = json.loads((reports.RESULTS / "fbkan.cpu.json").read_text("utf-8"))
+    paths = sorted(reports.RESULTS / record["trained"] for record in stored.values() if "trained" in record)
+    assert paths == sorted(reports.RESULTS.glob("fbkan.cpu/*"))
+
+
 def test_every_stored_run_is_one_that_the_code_would_make():
     for name, module in reports.EXPERIMENTS.items():
         assert set(json.loads((reports.RESULTS / f"{name}.cpu.json").read_text("utf-8"))) == set(

@@ -1,6 +1,6 @@
 """`Regressor` and `Classifier`: scikit-learn's interface to the search."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import softmax
@@ -34,7 +34,7 @@ class AbstractEstimator(MultiOutputMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The model goes as a file holds it, since JAX's activations cannot be pickled."""
-        state, arrays = dict(super().__getstate__()), {}
+        state, arrays = cast(dict[str, Any], super().__getstate__()).copy(), {}
         if "model_" in state and is_closed(self.model_):
             state["model_"] = describe(self.model_, "model", arrays), arrays
         return state

@@ -27,7 +27,9 @@ def test_imports_run_one_way(folder):
         imports = [
             node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)
         ]
-        others = {node.module.split(".")[0] for node in imports if node.level == depth}
+        others = {
+            (node.module or node.names[0].name).split(".")[0] for node in imports if node.level == depth
+        }
         assert others <= MAY_IMPORT[folder], path
 
 

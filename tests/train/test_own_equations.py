@@ -15,6 +15,7 @@ def splines(problem, segments, outputs=1, degree=7):
     return inn(problem, outputs, segments=segments, basis=BSplines(degree), core=Full())
 
 
+@pytest.mark.thorough
 def test_an_fbkan_copes_with_subdomains_outside_the_domain(key):
     quarter = Ball(1, x=0, y=0) & Box(x=(0, 1), y=(0, 1))
     terms = {
@@ -67,12 +68,14 @@ def test_an_unknown_field_under_a_hard_constraint(optimiser, key):
     )
 
 
+@pytest.mark.thorough
 def test_the_default_marches_when_an_oscillator_stalls(key):
     problem = catalogue.predators(3)
     result = fit(splines(problem, 100, 2), problem, key=key)
     assert result.error < 1e-4 and "marching through 100%" in result.recipe.method
 
 
+@pytest.mark.thorough
 def test_the_adaptive_methods_compose_with_each_other_and_with_extension(key):
     box = Box(t=(0, 1), time="t")
     terms = {

@@ -60,6 +60,7 @@ def test_a_linear_equation_converges_and_the_result_says_how(x64):
     assert len(result.history.total) == result.steps == result.history.error_steps[-1] < 40
 
 
+@pytest.mark.thorough
 def test_units_change_nothing_and_a_given_weight_is_kept(x64):
     def error(**units):
         problem, xs = poisson(**units), np.linspace(0, 1, 50)
@@ -168,8 +169,8 @@ def test_held_out_rows_are_spread_and_apart_from_the_rest():
     assert np.diff(np.sort(x[held, 0])).max() < 0.03 and np.ptp(x[kept]) == np.ptp(x)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("core", [CP(), Tucker()])
-@pytest.mark.thorough(always=[0])
 def test_alternating_least_squares_fits_a_low_rank_table_by_stages(core):
     def function(p):
         return jnp.sin(3 * p.x + 2 * p.y), 100 * p.x * jnp.exp(p.y)

@@ -22,6 +22,7 @@ def model():
     return FBKAN([1, 3, 1], bounds=CHIRP.bounds, subdomains=4, key=KEY)
 
 
+@pytest.mark.thorough
 def test_extension_lowers_the_error_without_a_spike_and_compiles_once_a_grid(compilations):
     schedule = GridSchedule({450: 10, 900: 25}, rate_scale=0.8)
     result = fit(model(), CHIRP, optax.adam(0.01), steps=1500, schedule=schedule, key=KEY)

@@ -40,8 +40,8 @@ def test_figure_4b_has_the_published_errors(basis, errors, x64):
     assert [bumps_error(basis, n) for n in (256, 512)] == pytest.approx(errors, rel=5e-3)
 
 
+@pytest.mark.thorough
 @cores
-@pytest.mark.thorough(always=[0])
 def test_elasticity_converges_in_energy(core, x64):
     assert rate([elasticity_error(1, core, n) for n in (8, 16)]) > 0.9
 

@@ -131,7 +131,7 @@ def test_minibatches_penalties_extension_and_divergence(split):
     assert result.status == Status.DIVERGED and np.isfinite(result.error)
 
 
-@pytest.mark.thorough(always=[0])
+@pytest.mark.thorough
 @pytest.mark.parametrize("optimiser", [ADAM, None], ids=["adam", "default"])
 def test_a_checkpoint_moves_between_layouts(optimiser, tmp_path):
     last = 30 if optimiser else 8
@@ -151,7 +151,7 @@ def test_what_cannot_be_split_is_refused():
         SplitPoints([FOUR[0], FOUR[0]])
 
 
-@pytest.mark.thorough(always=[0])
+@pytest.mark.thorough
 @pytest.mark.parametrize("cases", ["adam-subdomains", "adam-points default-points default-subdomains"])
 def test_two_processes_match_one(cases, tmp_path):
     with socket.socket() as probe:

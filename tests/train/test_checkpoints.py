@@ -38,7 +38,7 @@ def line(segments=3, seed=0):
     ],
     ids=["Adam", "L-BFGS", "Gauss-Newton"],
 )
-@pytest.mark.thorough(always=[0, 2])
+@pytest.mark.thorough(always=[0])
 def test_a_run_in_pieces_is_the_whole_run(problem, options, key, tmp_path):
     options = options | {"schedule": GridSchedule({6: 6}), "steps": 16, "key": key}
     whole, path = fit(line(), problem, every=1, **options), tmp_path / "run.npz"

@@ -50,7 +50,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.thorough(always=[1, 2, 5, 6])
+@pytest.mark.thorough(always=[1, 6])
 def test_derivatives_jacobians_extension_and_files(name, key, x64, tmp_path):
     model = MODELS[name](key=key)
     layout, weights = jacobian_of(model, False), {n: jnp.full((1, 1), 1.0 + len(n)) for n in PARTIALS}
